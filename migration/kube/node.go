@@ -1,0 +1,29 @@
+package kube
+
+// A Node is a machine that runs pods.
+type Node struct {
+	TypeMeta
+	ObjectMeta `json:"metadata"`
+	Spec       NodeSpec   `json:"spec,omitzero"`
+	Status     NodeStatus `json:"status,omitzero"`
+}
+
+// NodeSpec says which pods a node turns away.
+type NodeSpec struct {
+	// Unschedulable is the cordon.
+	Unschedulable bool    `json:"unschedulable,omitempty"`
+	Taints        []Taint `json:"taints,omitempty"`
+}
+
+// NodeStatus is what a node has to offer.
+type NodeStatus struct {
+	Capacity    ResourceList `json:"capacity,omitempty"`
+	Allocatable ResourceList `json:"allocatable,omitempty"`
+	Conditions  []Condition  `json:"conditions,omitempty"`
+}
+
+// Key implements [Object].
+func (n *Node) Key() Key { return Key{Kind: KindNode, Name: n.Name} }
+
+// Ready reports whether the node's Ready condition is True.
+func (n *Node) Ready() bool { return isReady(n.Status.Conditions) }
