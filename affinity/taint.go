@@ -1,0 +1,35 @@
+package affinity
+
+import "github.com/podmove/podmove/migration/kube"
+
+// Tolerates reports whether one of the tolerations covers the taint. The operators
+// Gt and Lt cover nothing, as in a cluster with the default feature gates.
+func Tolerates(tolerations []kube.Toleration, taint *kube.Taint) bool {
+	for i := range tolerations {
+		t := &tolerations[i]
+		if t.Effect != "" && t.Effect != taint.Effect || t.Key != "" && t.Key != taint.Key {
+			continue
+		}
+		if t.Operator == "Exists" || (t.Operator == "" || t.Operator == "Equal") && t.Value == taint.Value {
+			return true
+		}
+	}
+	return false
+}
+
+// Untolerated returns the first taint that keeps out a pod with these
+// tolerations, or nil. Only the effects NoSchedule and NoExecute keep pods out.
+func Untolerated(tolerations []kube.Toleration, taints []kube.Taint) *kube.Taint {
+	for i := range taints {
+		if t := &taints[i]; (t.Effect == "NoSchedule" || t.Effect == "NoExecute") && !Tolerates(tolerations, t) {
+			return t
+		}
+	}
+	return nil
+}
+
+// ToleratesCordon reports whether a pod with these tolerations may be scheduled
+// to a node that has spec.unschedulable set.
+func ToleratesCordon(tolerations []kube.Toleration) bool {
+	return Tolerates(tolerations, &kube.Taint{Key: "node.kubernetes.io/unschedulable", Effect: "NoSchedule"})
+}
