@@ -1,0 +1,101 @@
+package reservation
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// Allocate returns r as it is once the pod has taken it. If the pod has it
+// already, that is r itself.
+//
+// The error is one from [Reservation.Usable], [ErrNotOwner] or, under [Restricted],
+// [ErrTooSmall]. It is never [ErrUnschedulable], since a pod may tolerate that.
+func Allocate(r *Reservation, pod *kube.Pod, now time.Time) (*Reservation, error) {
+	if pod != nil && slices.Contains(r.Status.CurrentOwners, ownerEntry(pod)) {
+		return r, nil
+	}
+	if err := r.Usable(now); err != nil && !errors.Is(err, ErrUnschedulable) {
+		return nil, err
+	}
+	if !r.Owns(pod) {
+		return nil, errNoOwnerMatches
+	}
+	requests := pod.Requests()
+	if r.Spec.AllocatePolicy == Restricted {
+		tracked := r.Tracked()
+		if err := r.shortage(requests, func(name string) bool { return slices.Contains(tracked, name) }); err != nil {
+			return nil, err
+		}
+	}
+	allocated := overlay(r.Status.Allocated, nil)
+	charge(allocated, requests, r.Allocatable())
+	return r.withOwners(append(slices.Clip(r.Status.CurrentOwners), ownerEntry(pod)), allocated, now), nil
+}
+
+func ownerEntry(pod *kube.Pod) kube.ObjectReference {
+	return kube.ObjectReference{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+}
+
+// charge adds to sum the requests for resources that are reserved.
+func charge(sum, requests, reserved kube.ResourceList) {
+	for name, q := range requests {
+		if _, ok := reserved[name]; ok {
+			sum[name] = q.Add(sum[name])
+		}
+	}
+}
+
+// withOwners takes over both arguments.
+func (r *Reservation) withOwners(owners []kube.ObjectReference, allocated kube.ResourceList, now time.Time) *Reservation {
+	slices.SortFunc(owners, byUID)
+	if len(allocated) == 0 {
+		allocated = nil
+	}
+	next := *r
+	next.Status.CurrentOwners, next.Status.Allocated = owners, allocated
+	if r.Once() {
+		next.end(Succeeded, reasonSucceeded, now)
+	}
+	return &next
+}
+
+func byUID(a, b kube.ObjectReference) int { return cmp.Compare(a.UID, b.UID) }
+
+// allocation is the content of AnnotationAllocated.
+type allocation struct {
+	Name string `json:"name"`
+	UID  string `json:"uid"`
+}
+
+// AllocatedTo returns the Reservation that the pod took, which may be long gone.
+// Both results are empty if it took none, or the annotation is malformed.
+func AllocatedTo(pod *kube.Pod) (name, uid string) {
+	text := pod.Annotations[AnnotationAllocated]
+	if text == "" {
+		return "", ""
+	}
+	var a allocation
+	if json.Unmarshal([]byte(text), &a) != nil {
+		return "", ""
+	}
+	return a.Name, a.UID
+}
+
+// Assign returns a copy of the pod that records having taken r, as the scheduler
+// writes it just before binding. A nil r removes the record, as a failed bind does.
+func Assign(pod *kube.Pod, r *Reservation) *kube.Pod {
+	next := *pod
+	next.Annotations = overlay(pod.Annotations, nil)
+	if r == nil {
+		delete(next.Annotations, AnnotationAllocated)
+	} else {
+		text, _ := json.Marshal(allocation{r.Name, r.UID}) // strings always encode
+		next.Annotations[AnnotationAllocated] = string(text)
+	}
+	return &next
+}

@@ -1,0 +1,183 @@
+package reservation
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/podmove/podmove/affinity"
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// Options adjust what [ForPod] builds. The zero Options are valid.
+type Options struct {
+	// Name defaults to the template's name, and then to the pod's UID.
+	Name string
+	// Template is laid over what comes from the pod, as a JSON merge patch is.
+	Template *Template
+	// TTL applies unless the template has one. Zero leaves the API's default of 24 hours.
+	TTL time.Duration
+	// Now becomes [LabelOrder], so that the older of two Reservations is taken first.
+	Now time.Time
+	// Exclude names nodes to stay off, besides the pod's own.
+	Exclude []string
+	// Only, unless empty, names the nodes to choose from.
+	Only []string
+	// OwnerReferences and Annotations are added to the Reservation's metadata.
+	OwnerReferences []kube.OwnerReference
+	Annotations     map[string]string
+}
+
+// ForPod builds a Reservation that holds room for the pod's replacement on another
+// node or, if the pod is on no node, for the pod itself.
+//
+// A Reservation can be read from any namespace, so it gets only what scheduling
+// needs: labels, requests and limits, host ports, volume claims, placement rules,
+// priority and Koordinator's scheduling requests.
+//
+// Whatever a template says, the result is allocate-once and avoids the pod's node.
+// A nodeName in the template becomes node affinity. The result shares memory with
+// the pod and the options.
+func ForPod(pod *kube.Pod, o Options) (*Reservation, error) {
+	if pod == nil {
+		return nil, errors.New("no pod to reserve room for")
+	}
+	r := &Reservation{
+		TypeMeta: kube.TypeMeta{APIVersion: APIVersion, Kind: Kind},
+		Spec:     Spec{Template: podTemplate(pod)},
+	}
+	r.Labels = map[string]string{labelCreatedBy: "podmove"}
+	if !o.Now.IsZero() {
+		r.Labels[LabelOrder] = strconv.FormatInt(o.Now.UnixMilli(), 10)
+	}
+	if o.TTL < 0 {
+		return nil, fmt.Errorf("%v: the Reservation's TTL is negative: %v", pod.Key(), o.TTL)
+	} else if o.TTL > 0 {
+		r.Spec.TTL = kube.DurationOf(o.TTL)
+	}
+	if o.Template != nil {
+		var err error
+		if r, err = o.Template.over(r); err != nil {
+			return nil, fmt.Errorf("%v: Reservation template: %w", pod.Key(), err)
+		}
+	}
+	if r.Name = cmp.Or(o.Name, r.Name, pod.UID); r.Name == "" {
+		return nil, fmt.Errorf("%v: metadata.uid is empty, so the Reservation needs a name", pod.Key())
+	}
+	if len(r.Spec.Owners) == 0 {
+		owner, err := ownerFor(pod)
+		if err != nil {
+			return nil, err
+		}
+		r.Spec.Owners = []Owner{owner}
+	}
+	r.OwnerReferences = append(r.OwnerReferences, o.OwnerReferences...)
+	if len(o.Annotations) > 0 {
+		r.Annotations = overlay(r.Annotations, o.Annotations)
+	}
+	r.Spec.AllocateOnce = new(true)
+	steer(&r.Spec.Template.Spec, pod.Spec.NodeName, &o)
+	return r, nil
+}
+
+func ownerFor(pod *kube.Pod) (Owner, error) {
+	if pod.Spec.NodeName == "" {
+		// With an apiVersion the scheduler would match nothing: its pods have none.
+		return Owner{Object: &kube.ObjectReference{Kind: kube.KindPod, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}}, nil
+	}
+	c := pod.Controller()
+	if c == nil {
+		return Owner{}, fmt.Errorf("%v: metadata.ownerReferences has no controller that would replace the pod: give spec.owners in a template", pod.Key())
+	}
+	return Owner{Controller: &Controller{
+		APIVersion: c.APIVersion, Kind: c.Kind, Name: c.Name, UID: c.UID, Controller: c.Controller, Namespace: pod.Namespace,
+	}}, nil
+}
+
+// steer narrows the nodes that spec allows. It changes nothing that spec points to.
+func steer(spec *kube.PodSpec, home string, o *Options) {
+	required := affinity.Required(spec)
+	if spec.NodeName != "" && spec.NodeName != home { // a template may be a copy of the pod
+		required = affinity.OnlyNodes(required, spec.NodeName)
+	}
+	spec.NodeName = ""
+	if len(o.Only) > 0 {
+		required = affinity.OnlyNodes(required, o.Only...)
+	}
+	if required = affinity.ExcludeNodes(required, append([]string{home}, o.Exclude...)...); required == nil {
+		return
+	}
+	var own struct {
+		all  kube.Affinity
+		node kube.NodeAffinity
+	}
+	if spec.Affinity != nil {
+		own.all = *spec.Affinity
+	}
+	if own.all.NodeAffinity != nil {
+		own.node = *own.all.NodeAffinity
+	}
+	own.node.Required, own.all.NodeAffinity, spec.Affinity = required, &own.node, &own.all
+}
+
+// podTemplate lists what it copies, so that a field added to kube.Pod stays private.
+func podTemplate(pod *kube.Pod) *kube.PodTemplateSpec {
+	from := &pod.Spec
+	t := &kube.PodTemplateSpec{
+		ObjectMeta: kube.ObjectMeta{Namespace: pod.Namespace, Labels: pod.Labels},
+		Spec: kube.PodSpec{
+			SchedulerName:             from.SchedulerName,
+			Priority:                  from.Priority,
+			PriorityClassName:         from.PriorityClassName,
+			PreemptionPolicy:          from.PreemptionPolicy,
+			NodeSelector:              from.NodeSelector,
+			Affinity:                  from.Affinity,
+			Tolerations:               from.Tolerations,
+			TopologySpreadConstraints: from.TopologySpreadConstraints,
+			InitContainers:            containers(from.InitContainers),
+			Containers:                containers(from.Containers),
+			Resources:                 from.Resources,
+			Overhead:                  from.Overhead,
+		},
+	}
+	for i := range from.Volumes {
+		if v := &from.Volumes[i]; v.PersistentVolumeClaim != nil {
+			t.Spec.Volumes = append(t.Spec.Volumes, kube.Volume{Name: v.Name, PersistentVolumeClaim: v.PersistentVolumeClaim})
+		}
+	}
+	for key, value := range pod.Annotations {
+		if isSchedulingRequest(key) {
+			if t.Annotations == nil {
+				t.Annotations = map[string]string{}
+			}
+			t.Annotations[key] = value
+		}
+	}
+	return t
+}
+
+// isSchedulingRequest leaves out Koordinator's records of the old placement, and
+// what a pod says about Reservations, which makes no sense in one.
+func isSchedulingRequest(key string) bool {
+	name, ok := strings.CutPrefix(key, prefix)
+	return ok && name != "resource-status" && name != "device-allocated" && !strings.Contains(name, "reserv")
+}
+
+func containers(from []kube.Container) []kube.Container {
+	if len(from) == 0 {
+		return nil
+	}
+	list := make([]kube.Container, len(from))
+	for i := range from {
+		c := &from[i]
+		list[i] = kube.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
+		if slices.ContainsFunc(c.Ports, func(p kube.ContainerPort) bool { return p.HostPort > 0 }) {
+			list[i].Ports = slices.DeleteFunc(slices.Clone(c.Ports), func(p kube.ContainerPort) bool { return p.HostPort <= 0 })
+		}
+	}
+	return list
+}
