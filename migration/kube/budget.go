@@ -27,7 +27,6 @@ type PodDisruptionBudgetStatus struct {
 	CurrentHealthy     int32           `json:"currentHealthy"`
 	DesiredHealthy     int32           `json:"desiredHealthy"`
 	ExpectedPods       int32           `json:"expectedPods"`
-	Conditions         []Condition     `json:"conditions,omitempty"`
 }
 
 // Key implements [Object].
