@@ -1,0 +1,118 @@
+package migration
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/podmove/podmove/evict"
+	"github.com/podmove/podmove/migration/cluster"
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// An Admission is the answer to one job that waits for its turn.
+type Admission struct {
+	// Job is the job as it was given.
+	Job *Job
+	// Decision is Allow for a job that is admitted now.
+	Decision evict.Decision
+	// WakeAt, unless zero, is when the answer may change although no object does.
+	WakeAt time.Time
+
+	now    kube.Time
+	podUID string
+	grant  *grant // nil unless there is an admission to write
+}
+
+// Arbitrate decides which of the waiting jobs may start. jobs must be all the
+// stored jobs, finished ones too: the limits are derived from them, and so survive
+// a restart. Their order does not matter.
+//
+// It answers in the order in which pods are to go. Malformed and overdue jobs, and
+// those whose pod the state lacks, get no answer: [Step] ends them.
+//
+// Rounds must run one after another, each on jobs that show the admissions before
+// it. With a cache that lags, use a [Ledger].
+func Arbitrate(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) []Admission {
+	type candidate struct {
+		job  *Job
+		pod  *kube.Pod
+		rank evict.Rank
+	}
+	var waiting []candidate
+	for i, job := range jobs {
+		if job.Status.Phase.Final() || job.Terminating() || job.underWay() ||
+			job.endsBefore(kube.At(now).Time().Add(time.Second)) || job.Validate() != nil {
+			continue
+		}
+		if pod := job.findPod(state); pod != nil {
+			if waiting == nil {
+				waiting = make([]candidate, 0, len(jobs)-i)
+			}
+			waiting = append(waiting, candidate{job, pod, evict.RankOf(pod)})
+		}
+	}
+	if waiting == nil {
+		return nil
+	}
+	slices.SortFunc(waiting, func(a, b candidate) int {
+		if c := a.rank.Compare(b.rank); c != 0 {
+			return c
+		}
+		return cmp.Or(a.job.CreationTimestamp.Compare(b.job.CreationTimestamp), compareNames(a.job, b.job))
+	})
+	round := NewRound(cfg, state, jobs, now)
+	admissions := make([]Admission, len(waiting))
+	for i, c := range waiting {
+		admissions[i] = round.admit(c.job, c.pod)
+	}
+	return admissions
+}
+
+func compareNames(a, b *Job) int { return cmp.Compare(a.Name, b.Name) }
+
+// underWay reports whether the job has had its turn, from podmove or Koordinator.
+func (j *Job) underWay() bool { return j.admitted() || j.begun() }
+
+func (j *Job) findPod(state *cluster.State) *kube.Pod {
+	want := j.unrecordedPod()
+	if pod := state.Pod(want.scope, want.name); want.is(pod) {
+		return pod
+	}
+	return nil
+}
+
+// Patch returns the write that admits the job, fails it, or says why it waits. It
+// is nil when the job says that already.
+func (a Admission) Patch() *Patch {
+	if a.grant != nil {
+		return &Patch{Job: a.grant.record(a.Job), before: a.Job}
+	}
+	e := a.refusal()
+	return e.patch()
+}
+
+// Events returns what to publish once the patch has been applied.
+func (a Admission) Events() []Event {
+	if g := a.grant; g != nil {
+		return []Event{{Reason: ConditionAdmitted, Message: "pod " + g.pod.String() + " may move, by " + string(g.mode)}}
+	}
+	return a.refusal().events
+}
+
+func (a Admission) refusal() editor {
+	e := newEditor(a.Job, a.now)
+	switch a.Decision.Verdict() {
+	case evict.Deny:
+		e.forbid(ConditionAdmitted, a.Decision)
+	case evict.Wait:
+		e.await(ConditionAdmitted, string(a.Decision.First().Code), a.Decision.String())
+		if a.Job.unrecordedPod().uid == "" && a.podUID != "" {
+			e.put(conditionPodIdentified, kube.ConditionTrue, "", a.podUID)
+		}
+		if a.Job.Status.Phase == "" {
+			e.edit().Phase = Pending
+		}
+	}
+	return e
+}

@@ -1,0 +1,161 @@
+package migration
+
+import (
+	"fmt"
+
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// follow sees a job through once its pod has left.
+func (s *step) follow() {
+	c := &s.obs.claim
+	switch {
+	case c.mode == EvictDirectly:
+		if !s.obs.gone() {
+			s.linger(ConditionEviction, ReasonEvicting, s.lingering())
+		} else if s.confirmed() {
+			s.noteEvicted()
+			s.finish(Succeeded, "", "pod "+c.pod.String()+" is gone from node "+c.node)
+		}
+	case s.job.reached(ConditionBoundPodReady) && s.job.Status.PodRef != nil: // a surge, which saw that first
+		if !s.obs.gone() || s.confirmed() {
+			s.succeed()
+		}
+	case s.replacementReady():
+		s.succeed()
+	}
+}
+
+func (s *step) lingering() string {
+	if s.obs.pod.Terminating() {
+		return "the pod was evicted and is still shutting down"
+	}
+	return "the pod was asked to leave, and its operator has not removed it yet"
+}
+
+// replacementReady reports whether the replacement is Ready on another node. It
+// puts that pod on the job as soon as it is bound.
+func (s *step) replacementReady() bool {
+	p := s.obs.replacement
+	if p == nil || p.Spec.NodeName == "" {
+		s.awaitReplacement()
+		return false
+	}
+	if !s.noteBound(p) {
+		return false
+	}
+	switch c := &s.obs.claim; {
+	case p.Spec.NodeName == c.node:
+		s.fail(ReasonSameNode, fmt.Sprintf("the replacement %s/%s came back to node %s: cordoning the node would help",
+			p.Namespace, p.Name, c.node))
+	case p.Terminating() || p.Finished() && p.Status.Phase != kube.PodSucceeded:
+		s.replacementLost()
+	case p.Ready() || p.Finished(): // a batch pod may run to completion between two looks
+		return true
+	default:
+		s.await(ConditionBoundPodReady, ReasonWaitForReady, "waiting for the replacement to be Ready")
+	}
+	return false
+}
+
+// awaitReplacement serves a job whose replacement is not to be seen on any node.
+func (s *step) awaitReplacement() {
+	o := &s.obs
+	switch {
+	case o.wanted.uid != "" && o.replacement == nil:
+		s.replacementLost()
+	case o.controller != nil && o.caughtUp() && o.wanted.name == "":
+		s.fail(ReasonNoReplacement, fmt.Sprintf("no replacement is coming: %s %s has all the %d pods that it now wants",
+			o.claim.controller.scope, o.claim.controller.name, o.controller.Replicas()))
+	case !o.gone() && !o.released() && (!o.pod.Terminating() || !o.claim.countsPods()):
+		s.linger(ConditionEviction, ReasonEvicting, s.lingering())
+	case o.claim.reservation == "":
+		s.linger(ConditionPodScheduled, ReasonUnschedulable, "waiting for the replacement to be created and scheduled")
+	default:
+		s.linger(ConditionPodBoundReservation, ReasonWaitForBind, "waiting for the replacement to be created and scheduled")
+	}
+}
+
+// linger says what the job waits for, but only if the wait is longer than usual.
+func (s *step) linger(typ, reason, message string) {
+	last := s.job.condition(ConditionEviction)
+	if last == nil {
+		last = s.job.condition(ConditionPodReleased)
+	}
+	if s.until(last.LastProbeTime.Time().Add(quiet)) {
+		return
+	}
+	if typ != ConditionEviction {
+		s.noteDeparture()
+	}
+	s.wait(typ, reason, message)
+}
+
+func (s *step) replacementLost() {
+	s.fail(ReasonReplacementLost, "the replacement "+s.obs.wanted.String()+" went away before the move was complete")
+}
+
+// noteBound records the replacement, and reports false if that needs a live read first.
+func (s *step) noteBound(p *kube.Pod) bool {
+	if s.job.Status.PodRef != nil {
+		return true
+	}
+	o, node := &s.obs, p.Spec.NodeName
+	housed := o.housed(p)
+	// A pod outside the Reservation was picked by counting, which a lagging cache can upset.
+	if !housed && !s.confirmed() {
+		return false
+	}
+	s.noteDeparture()
+	where := "the replacement " + p.Namespace + "/" + p.Name + " is bound to node " + node
+	if housed {
+		s.reach(ConditionReservationBound, "", "")
+		s.reach(ConditionPodBoundReservation, "", where)
+	} else {
+		s.announce(ConditionPodScheduled, kube.ConditionTrue, "", where)
+		if o.claim.reservation != "" {
+			s.put(ConditionPodBoundReservation, kube.ConditionFalse, ReasonMovedElsewhere,
+				"the room was reserved on node "+s.job.Status.NodeName)
+		}
+	}
+	st := s.edit()
+	st.NodeName, st.PodRef = node, &kube.ObjectReference{Namespace: p.Namespace, Name: p.Name, UID: p.UID}
+	return true
+}
+
+// housed reports whether p is where the job reserved room.
+func (o *Observation) housed(p *kube.Pod) bool {
+	if r := o.reservation; r == nil || r.Status.NodeName != p.Spec.NodeName {
+		return false
+	}
+	return o.newcomers.housed == p || o.ownerIsReplacement() && o.reservation.Status.CurrentOwners[0].UID == p.UID ||
+		o.claim.controller.scope == kube.KindStatefulSet || o.live
+}
+
+// noteDeparture records what the pod's leaving, or its release, shows to have worked.
+func (s *step) noteDeparture() {
+	if s.obs.released() {
+		s.reach(ConditionPodReleased, "", "")
+	}
+	if s.obs.left() {
+		s.noteEvicted()
+	}
+}
+
+func (s *step) noteEvicted() {
+	if s.job.condition(ConditionEviction) != nil {
+		s.lift(ConditionEvictionAllowed)
+		s.reach(ConditionEviction, ReasonEvictComplete, "")
+	}
+}
+
+func (s *step) succeed() {
+	s.noteEvicted()
+	s.reach(ConditionBoundPodReady, "", "")
+	st := &s.job.Status
+	reason, message := "", "pod "+st.PodRef.Namespace+"/"+st.PodRef.Name+" is Ready on node "+st.NodeName
+	if c := s.job.condition(ConditionPodBoundReservation); c != nil && c.Reason == ReasonMovedElsewhere {
+		reason, message = ReasonMovedElsewhere, message+", though "+c.Message
+	}
+	s.finish(Succeeded, reason, message)
+}
