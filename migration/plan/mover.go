@@ -1,0 +1,160 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/podmove/podmove/evict"
+	"github.com/podmove/podmove/migration"
+	"github.com/podmove/podmove/migration/cluster"
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// A mover is a pod that should move.
+type mover struct {
+	pod      *kube.Pod
+	job      *migration.Job // without what the plan decides
+	workload string         // its UID
+	class    *class
+	ties     []*tie
+	ways     []way // safest first
+
+	placement
+	blocked Blocked // while it has no placement
+
+	// What the rehearsal finds.
+	after      []*mover
+	wave       int
+	start, end time.Duration
+}
+
+// A placement is how, where and in what order a pod moves.
+type placement struct {
+	mode  migration.Mode
+	host  *host // nil if nothing replaces the pod
+	stage stage
+	turn  int // from 1; the moves work in this order
+}
+
+func (p *placement) placed() bool { return p.turn > 0 }
+
+// A stage is a part of the drain. It begins when the one before it has ended.
+type stage uint8
+
+const (
+	steered    stage = iota // Reservations hold the planned room
+	contested               // one at a time, since each choice of the scheduler matters
+	unhindered              // there is room whatever the scheduler chooses
+	removed                 // nothing replaces these, so they spend their budgets for good
+)
+
+// A way is one mode for one pod, and what the rules say to it.
+type way struct {
+	mode     migration.Mode
+	reserves bool
+	asked    bool
+	refusal  evict.Decision
+}
+
+var safestFirst = []migration.Mode{migration.SurgeFirst, migration.ReservationFirst, migration.EvictDirectly}
+
+func (p *planner) newMover(pod *kube.Pod) *mover {
+	m := &mover{pod: pod, job: p.newJob(pod), workload: p.state.Scale(pod).UID, ways: make([]way, 0, len(safestFirst))}
+	reserves := migration.MoveOf(p.cfg, pod, migration.SurgeFirst).Reserved
+	for _, mode := range safestFirst {
+		if p.opts.Mode == "" || p.opts.Mode == mode {
+			m.ways = append(m.ways, way{mode: mode, reserves: reserves && mode != migration.EvictDirectly})
+		}
+	}
+	return m
+}
+
+// recreated reports whether something replaces the pod.
+func (m *mover) recreated() bool { return m.pod.Controller() != nil }
+
+// modes yields, safest first, the modes that no rule refuses, among those that
+// reserve room or those that do not. The pod must not have moved.
+func (p *planner) modes(m *mover, reserving bool) func(yield func(migration.Mode) bool) {
+	return func(yield func(migration.Mode) bool) {
+		for i := range m.ways {
+			if w := &m.ways[i]; w.reserves == reserving && p.open(m, w) && !yield(w.mode) {
+				return
+			}
+		}
+	}
+}
+
+// open reports whether a job could have its turn in a cluster where nothing else moves.
+func (p *planner) open(m *mover, w *way) bool {
+	if !w.asked {
+		// A paused job is judged by every rule but the costly ones that look for
+		// a node, and finding a node is the planner's own work.
+		job := *m.job
+		job.Spec.Mode, job.Spec.Paused = w.mode, true
+		d := p.idle.Check(&job)
+		d.Reasons = slices.DeleteFunc(d.Reasons, func(r evict.Reason) bool { return r.Code == migration.CodePaused })
+		// Moving an unready sibling may end a wait, which only the rehearsal can tell.
+		if w.asked = true; d.Verdict() == evict.Deny || !p.ailing[m.workload] {
+			w.refusal = d
+		}
+	}
+	return len(w.refusal.Reasons) == 0
+}
+
+// refuse rules out the mode in which m was placed.
+func (m *mover) refuse(d evict.Decision) {
+	for i := range m.ways {
+		if m.ways[i].mode == m.mode {
+			m.ways[i].refusal = d
+		}
+	}
+}
+
+func (p *planner) fit(m *mover, mode migration.Mode) *cluster.Fit {
+	return p.state.FitMove(migration.MoveOf(p.cfg, m.pod, mode))
+}
+
+// accepts reports whether a move may go to a node with this verdict. What is not
+// modelled does not stop a surge, which evicts only for a replacement that runs,
+// nor an eviction that was asked for by name.
+func (p *planner) accepts(v cluster.Verdict, mode migration.Mode) bool {
+	return v.Fits() || v.Unknown() && (mode == migration.SurgeFirst || p.opts.Mode == migration.EvictDirectly)
+}
+
+// settle gives m the next turn and makes its move in the state.
+func (p *planner) settle(m *mover, mode migration.Mode, h *host, s stage) {
+	p.turns++
+	m.placement = placement{mode: mode, host: h, stage: s, turn: p.turns}
+	p.apply(m)
+	if h != nil {
+		p.room.seat(m)
+	}
+}
+
+// apply leaves the state as m's move does. The replacement keeps the pod's name,
+// so that setting the pod again takes the move back.
+func (p *planner) apply(m *mover) {
+	if m.host == nil {
+		p.state.Delete(m.pod)
+		return
+	}
+	next := m.pod.Successor()
+	next.Name, next.UID, next.CreationTimestamp = m.pod.Name, m.pod.UID+"+", m.pod.CreationTimestamp
+	next.Spec.NodeName = m.host.node.Name
+	next.Status = kube.PodStatus{Phase: kube.PodRunning, Conditions: []kube.Condition{{Type: "Ready", Status: kube.ConditionTrue}}}
+	p.state.Set(next)
+}
+
+// remove places the pods that nothing recreates, and returns the others.
+func (p *planner) remove(movers []*mover) []*mover {
+	return slices.DeleteFunc(movers, func(m *mover) bool {
+		if m.recreated() {
+			return false
+		}
+		for mode := range p.modes(m, false) {
+			p.settle(m, mode, nil, removed)
+			break
+		}
+		return m.placed()
+	})
+}

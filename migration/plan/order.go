@@ -1,0 +1,64 @@
+package plan
+
+import "slices"
+
+// maxAfter bounds the jobs that one waits for at the end of a stage. Their names
+// go into an annotation, and the API server takes 256 KiB of those.
+const maxAfter = 1000
+
+// order returns the placed movers by turn, and says which must end before each
+// may start. It asks for no more than the placements rely on.
+func (p *planner) order() []*mover {
+	var movers []*mover
+	for _, m := range p.movers {
+		if m.after = nil; m.placed() {
+			movers = append(movers, m)
+		}
+	}
+	slices.SortFunc(movers, func(a, b *mover) int { return a.turn - b.turn })
+
+	last := map[*tie]*mover{}
+	var gate *mover // it waits for the stages before, so the rest of its own need only wait for it
+	begin := 0      // of the current stage
+	for i, m := range movers {
+		switch {
+		case i > 0 && (m.stage != movers[i-1].stage || m.stage == contested):
+			m.after = funnel(movers[begin:i])
+			gate, begin = m, i
+			clear(last)
+		case gate != nil && len(gate.after) <= fewAfter:
+			m.after = slices.Clone(gate.after)
+		case gate != nil:
+			m.after = []*mover{gate}
+		}
+		for _, t := range m.ties {
+			if before := last[t]; before != nil && !slices.Contains(m.after, before) {
+				m.after = append(m.after, before)
+			}
+			if t.ordered {
+				last[t] = m
+			}
+		}
+	}
+	return movers
+}
+
+// fewAfter is how many names are worth repeating on every job of a stage, to spare it a wave.
+const fewAfter = 8
+
+// funnel returns at most maxAfter of the movers, which between them wait for all the others.
+func funnel(movers []*mover) []*mover {
+	awaited := map[*mover]bool{}
+	for _, m := range movers {
+		for _, before := range m.after {
+			awaited[before] = true
+		}
+	}
+	ends := slices.DeleteFunc(slices.Clone(movers), func(m *mover) bool { return awaited[m] })
+	for last := len(ends) - 1; len(ends) > maxAfter; last-- {
+		n := min(maxAfter, len(ends)-maxAfter)
+		ends[last].after = append(ends[last].after, ends[:n]...)
+		ends, last = ends[n:], last-n
+	}
+	return ends
+}

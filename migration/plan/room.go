@@ -1,0 +1,146 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/podmove/podmove/migration/cluster"
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// room is what the other nodes have free of the resources that the movers ask
+// for. It ranks nodes and guides the search; whether a pod fits is for
+// [cluster.Fit] alone to say.
+type room struct {
+	state     *cluster.State
+	resources []string
+	hosts     []*host // by name
+	byNode    map[*kube.Node]*host
+	total     []float64 // free on all hosts together
+	weight    []float64 // of one unit: the scarcer, the heavier
+	tight     bool      // the movers need much of what is free
+	cursor    int       // the host at which the next search begins
+}
+
+// A host is a node that is not drained.
+type host struct {
+	node   *kube.Node
+	index  int
+	free   []int64
+	guests []*mover
+}
+
+// tightShare is the share of a resource's free room from which packing matters.
+const tightShare = 0.5
+
+// measure sizes up the hosts and the movers.
+func (p *planner) measure() *room {
+	r := &room{state: p.state, byNode: map[*kube.Node]*host{}}
+	for node := range p.state.Nodes() {
+		if !p.drains(node.Name) {
+			h := &host{node: node, index: len(r.hosts)}
+			r.hosts, r.byNode[node] = append(r.hosts, h), h
+		}
+	}
+	asked := map[string]bool{"pods": true}
+	for c := range p.classes {
+		for name := range c.requests {
+			asked[name] = true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(asked)) {
+		if slices.ContainsFunc(r.hosts, func(h *host) bool { return p.state.Free(h.node.Name, name) > 0 }) {
+			r.resources = append(r.resources, name)
+		}
+	}
+	n := len(r.resources)
+	r.total, r.weight = make([]float64, n), make([]float64, n)
+	free := make([]int64, n*len(r.hosts))
+	for i, h := range r.hosts {
+		h.free = free[i*n:][:n]
+		r.refresh(h)
+	}
+
+	demand := make([]float64, n)
+	for c := range p.classes {
+		c.need = r.amounts(c.requests)
+		for d, units := range c.need {
+			demand[d] += float64(units) * float64(len(c.members))
+		}
+	}
+	for d, total := range r.total {
+		pressure := demand[d] / total
+		r.weight[d], r.tight = min(pressure, 1)/total, r.tight || pressure > tightShare
+	}
+	for c := range p.classes {
+		c.size = 0
+		for d, units := range c.need {
+			c.size += float64(float64(units) * r.weight[d])
+		}
+	}
+	return r
+}
+
+func (p *planner) classes(yield func(*class) bool) {
+	for _, m := range p.movers {
+		if m.class.members[0] == m && !yield(m.class) {
+			return
+		}
+	}
+}
+
+// amounts converts requests to the units of [cluster.State.Free].
+func (r *room) amounts(requests kube.ResourceList) []int64 {
+	need := make([]int64, len(r.resources))
+	for d, name := range r.resources {
+		switch name {
+		case "pods":
+			need[d] = 1
+		case "cpu":
+			need[d] = max(requests[name].MilliValue(), 0)
+		default:
+			need[d] = max(requests[name].Value(), 0)
+		}
+	}
+	return need
+}
+
+func (r *room) refresh(h *host) {
+	for d, name := range r.resources {
+		free := max(r.state.Free(h.node.Name, name), 0)
+		r.total[d] += float64(free - h.free[d])
+		h.free[d] = free
+	}
+}
+
+// seat and unseat follow a change that has been made in the state.
+func (r *room) seat(m *mover) {
+	m.host.guests = append(m.host.guests, m)
+	r.refresh(m.host)
+}
+
+func (r *room) unseat(m *mover) {
+	i := slices.Index(m.host.guests, m)
+	m.host.guests = slices.Delete(m.host.guests, i, i+1)
+	r.refresh(m.host)
+}
+
+// exhausted reports whether the hosts together have less than c needs.
+func (r *room) exhausted(c *class) bool {
+	for d, units := range c.need {
+		if float64(units) > r.total[d] {
+			return true
+		}
+	}
+	return false
+}
+
+// spare says how much of the scarce resources h would have left with c on it.
+// Squares make a lopsided rest count for more than an even one.
+func (r *room) spare(h *host, c *class) (sum float64) {
+	for d, free := range h.free {
+		left := float64(free-c.need[d]) * r.weight[d]
+		sum += float64(left * left) // the conversion keeps CPUs that fuse operations from differing
+	}
+	return sum
+}

@@ -1,0 +1,127 @@
+package plan
+
+import (
+	"cmp"
+	"iter"
+	"math/bits"
+	"slices"
+
+	"github.com/podmove/podmove/migration"
+	"github.com/podmove/podmove/migration/cluster"
+)
+
+// sample is how many nodes that fit are compared for one pod, so that the cost
+// of a move does not grow with the cluster.
+const sample = 16
+
+// hardestFirst orders the movers: those with the fewest nodes to choose from,
+// then those that are particular about them, then the largest.
+func (p *planner) hardestFirst() []*mover {
+	for c := range p.classes {
+		c.choices = sample
+		if !c.picky {
+			continue
+		}
+		c.choices = 0
+		for range p.hostsFor(p.fit(c.members[0], migration.EvictDirectly), migration.SurgeFirst) {
+			if c.choices++; c.choices == sample {
+				break
+			}
+		}
+	}
+	rank := func(c *class) int {
+		if !c.picky {
+			return sample
+		}
+		return bits.Len(uint(c.choices))
+	}
+	order := slices.Clone(p.movers)
+	slices.SortStableFunc(order, func(a, b *mover) int {
+		return cmp.Or(rank(a.class)-rank(b.class), cmp.Compare(b.class.size, a.class.size))
+	})
+	return order
+}
+
+// hostsFor yields the hosts that take a move, from the cursor on and round again.
+func (p *planner) hostsFor(fit *cluster.Fit, mode migration.Mode) iter.Seq[*host] {
+	return func(yield func(*host) bool) {
+		r := p.room
+		if len(r.hosts) == 0 {
+			return
+		}
+		for node, v := range fit.Possible(r.hosts[r.cursor].node.Name) {
+			if h := r.byNode[node]; h != nil && p.accepts(v, mode) && !yield(h) {
+				return
+			}
+		}
+	}
+}
+
+// choose returns the best of a sample of the hosts that take a move, or nil.
+func (p *planner) choose(m *mover, mode migration.Mode) (best *host) {
+	var least float64
+	seen, last := 0, p.room.cursor
+	for h := range p.hostsFor(p.fit(m, mode), mode) {
+		cost := p.room.spare(h, m.class)
+		if !p.room.tight { // then spread the load
+			cost = -cost
+		}
+		if best == nil || cost < least {
+			best, least = h, cost
+		}
+		if seen, last = seen+1, h.index; seen == sample {
+			break
+		}
+	}
+	if best != nil {
+		p.room.cursor = (last + 1) % len(p.room.hosts)
+	}
+	return best
+}
+
+// steer places the movers that a Reservation can lead to a node, and returns the rest.
+func (p *planner) steer(movers []*mover) []*mover {
+	movers = placeEach(movers, p.reserve)
+	r := newRepair(p)
+	return placeEach(movers, r.makeRoom)
+}
+
+func (p *planner) reserve(m *mover) bool {
+	for mode := range p.modes(m, true) {
+		if p.room.exhausted(m.class) {
+			break
+		}
+		if h := p.choose(m, mode); h != nil {
+			p.settle(m, mode, h, steered)
+			return true
+		}
+	}
+	return false
+}
+
+// placeEach calls place for each mover, and returns those for which it failed.
+// A mover gets another try whenever one that it is tied to has moved since.
+func placeEach(movers []*mover, place func(*mover) bool) []*mover {
+	moved := map[*tie]int{} // when a member last moved
+	tried := make([]int, len(movers))
+	clock := 0
+	for again := true; again; {
+		again = false
+		for i, m := range movers {
+			news := func(t *tie) bool { return moved[t] > tried[i] }
+			if m.placed() || tried[i] > 0 && !slices.ContainsFunc(m.ties, news) {
+				continue
+			}
+			clock++
+			if tried[i] = clock; !place(m) {
+				continue
+			}
+			for _, t := range m.ties {
+				if t.ordered {
+					moved[t], again = clock, true
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(movers, func(m *mover) bool { return m.placed() })
+}

@@ -1,0 +1,227 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/podmove/podmove/evict"
+	"github.com/podmove/podmove/migration"
+)
+
+// A rehearsal puts the placed moves before the real arbitration, wave by wave,
+// with the state and the clock as they would be.
+type rehearsal struct {
+	*planner
+	clock   time.Duration    // since the jobs were created
+	history []*migration.Job // the stored jobs, then the admitted ones, oldest first
+	stored  int              // how many of those were given
+	starts  []time.Duration  // of the others
+	ready   []*runner        // they wait for nothing but admission; in the order of arbitration
+	waves   int
+	flawed  bool // some move never got its turn
+}
+
+// A runner is a mover in rehearsal.
+type runner struct {
+	*mover
+	place     int // in the order of arbitration
+	waitsFor  int
+	followers []*runner
+	scopes    [len(limits)]*scope
+	verdict   evict.Decision
+	done      bool
+}
+
+// A scope is the jobs that share a limit. Once one of them is held by it, the
+// others need not ask in that round.
+type scope struct{ heldIn, admittedIn int }
+
+// limits lists the codes by which the cluster, a node, a namespace and a workload hold a job.
+var limits = [...][]evict.Code{
+	{evict.CodeMaxMigratingGlobally},
+	{evict.CodeMaxMigratingPerNode},
+	{evict.CodeMaxMigratingPerNamespace, evict.CodeNamespaceRateLimit},
+	{evict.CodeMaxMigratingPerWorkload, evict.CodeWorkloadRateLimit, evict.CodeMaxUnavailablePerWorkload,
+		evict.CodeDisruptionBudget, migration.CodeSurgeUsedUp, migration.CodeSiblingMoving},
+}
+
+// rehearse gives each placed mover its wave and times, and reports whether all had their turn.
+func (p *planner) rehearse() bool {
+	r := &rehearsal{planner: p, history: slices.Clone(p.opts.Jobs), stored: len(p.opts.Jobs)}
+	r.enlist(p.order())
+	for round := 0; len(r.ready) > 0; {
+		r.wave(&round)
+	}
+	return !r.flawed
+}
+
+func (r *rehearsal) enlist(movers []*mover) {
+	runners, byMover := make([]*runner, len(movers)), make(map[*mover]*runner, len(movers))
+	ranks := make([]evict.Rank, len(movers))
+	var scopes [len(limits)]map[string]*scope
+	for i := range scopes {
+		scopes[i] = map[string]*scope{}
+	}
+	for i, m := range movers {
+		n := &runner{mover: m, place: i, waitsFor: len(m.after)}
+		for k, name := range [len(limits)]string{"", m.pod.Spec.NodeName, m.pod.Namespace, cmp.Or(m.workload, m.job.Name)} {
+			if scopes[k][name] == nil {
+				scopes[k][name] = new(scope)
+			}
+			n.scopes[k] = scopes[k][name]
+		}
+		for _, before := range m.after {
+			byMover[before].followers = append(byMover[before].followers, n)
+		}
+		runners[i], byMover[m], ranks[i] = n, n, evict.RankOf(m.pod)
+	}
+	slices.SortFunc(runners, func(a, b *runner) int {
+		if c := ranks[a.place].Compare(ranks[b.place]); c != 0 {
+			return c
+		}
+		return strings.Compare(a.job.Name, b.job.Name)
+	})
+	for i, n := range runners {
+		if n.place = i; n.waitsFor == 0 {
+			r.ready = append(r.ready, n)
+		}
+	}
+}
+
+// wave admits what can run together and sees it through. Jobs that a rate limit
+// spaces by less than a move takes join the wave as their time comes.
+func (r *rehearsal) wave(round *int) {
+	var running []*runner
+	var closes, end time.Duration
+	first := *round + 1
+	for {
+		*round++
+		admitted, wake, soon := r.arbitrate(*round, first)
+		for _, n := range admitted {
+			n.wave, n.start = r.waves+1, r.clock
+			n.end = n.start + r.queueing(len(running)) + r.takes(n.mover)
+			running, end = append(running, n), max(end, n.end)
+		}
+		if len(running) == 0 {
+			r.stall(wake)
+			return
+		}
+		if closes = cmp.Or(closes, end); soon == 0 || soon >= closes {
+			break
+		}
+		r.clock = soon
+	}
+	r.waves, r.clock = r.waves+1, end
+	r.endJobs(len(running))
+	r.finish(running)
+}
+
+// arbitrate runs one round. wake is the earliest time at which a job that was
+// held may be let in, and soon the same among those held by a limit that this
+// wave has drawn on. Either is zero if there is none.
+func (r *rehearsal) arbitrate(round, firstOfWave int) (admitted []*runner, wake, soon time.Duration) {
+	arbiter := migration.NewRound(r.cfg, r.state, r.history, r.now.Add(r.clock))
+	for _, n := range r.ready {
+		if n.scopes[0].heldIn == round {
+			break
+		}
+		if n.done || slices.ContainsFunc(n.scopes[:], func(s *scope) bool { return s.heldIn == round }) {
+			continue
+		}
+		job := *n.job
+		job.Spec.Mode = n.mode
+		a := arbiter.Admit(&job)
+		if n.verdict = a.Decision; len(a.Decision.Reasons) == 0 {
+			n.done, admitted, r.history = true, append(admitted, n), append(r.history, a.Patch().Job)
+			r.starts = append(r.starts, r.clock)
+			for _, s := range n.scopes {
+				s.admittedIn = round
+			}
+			continue
+		}
+		at, timed, ours := r.clock, true, false
+		for _, reason := range a.Decision.Reasons {
+			timed = timed && reason.Until.After(r.now.Add(r.clock))
+			at = max(at, reason.Until.Sub(r.now))
+			for k, s := range n.scopes {
+				// What holds one pod of an idle workload may not hold the next.
+				if drawn := s.admittedIn >= firstOfWave; (drawn || !reason.Until.IsZero()) && slices.Contains(limits[k], reason.Code) {
+					s.heldIn, ours = round, ours || drawn
+				}
+			}
+		}
+		if timed {
+			wake = min(cmp.Or(wake, at), at)
+		}
+		if timed && ours {
+			soon = min(cmp.Or(soon, at), at)
+		}
+	}
+	return admitted, wake, soon
+}
+
+// stall deals with a round that admitted nothing.
+func (r *rehearsal) stall(wake time.Duration) {
+	switch {
+	case slices.ContainsFunc(r.history[:r.stored], func(j *migration.Job) bool { return !j.Status.Phase.Final() }):
+		r.clock += r.opts.Startup
+		r.endJobs(0)
+	case wake > 0:
+		r.clock = wake
+	default:
+		// Going on as if they had moved finds the other such moves in this pass.
+		r.flawed = true
+		for _, n := range r.ready {
+			n.done = true
+			n.refuse(n.verdict)
+		}
+		r.finish(slices.Clone(r.ready))
+	}
+}
+
+// endJobs ends the stored jobs and the newest n, and forgets those that no rate limit counts.
+func (r *rehearsal) endJobs(n int) {
+	for i, job := range r.history[:r.stored] {
+		if !job.Status.Phase.Final() || len(job.Finalizers) > 0 {
+			ended := *job
+			ended.Status.Phase, ended.Finalizers = migration.Succeeded, nil
+			r.history[i] = &ended
+		}
+	}
+	for _, job := range r.history[len(r.history)-n:] { // these are the rehearsal's own
+		job.Status.Phase, job.Finalizers = migration.Succeeded, nil
+	}
+	old, _ := slices.BinarySearch(r.starts, r.clock-r.cfg.RateWindow())
+	r.history, r.starts = slices.Delete(r.history, r.stored, r.stored+old), r.starts[old:]
+}
+
+// finish makes the moves in the state, and lets in those that waited for them.
+func (r *rehearsal) finish(runners []*runner) {
+	r.ready = slices.DeleteFunc(r.ready, func(n *runner) bool { return n.done })
+	before := len(r.ready)
+	for _, n := range runners {
+		r.apply(n.mover)
+		if n.host == nil || !n.pod.Ready() {
+			r.recount(n.mover)
+		}
+		for _, next := range n.followers {
+			if next.waitsFor--; next.waitsFor == 0 {
+				r.ready = append(r.ready, next)
+			}
+		}
+	}
+	if len(r.ready) > before {
+		slices.SortFunc(r.ready, func(a, b *runner) int { return a.place - b.place })
+	}
+}
+
+// recount drops the status of the pod's budgets, so that it is worked out afresh.
+func (r *rehearsal) recount(m *mover) {
+	for _, b := range r.state.Budgets(m.pod) {
+		fresh := *b
+		fresh.Status = nil
+		r.state.Set(&fresh)
+	}
+}
