@@ -1,0 +1,40 @@
+package controller
+
+import (
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/podmove/podmove/migration"
+)
+
+// A turnstile holds evictions to evictQPS and evictBurst.
+type turnstile struct {
+	mu     sync.Mutex
+	bucket *rate.Limiter
+	last   time.Time // the latest turn given out
+}
+
+func newTurnstile(pace migration.Pace) *turnstile {
+	return &turnstile{bucket: rate.NewLimiter(rate.Limit(pace.EvictQPS), pace.EvictBurst)}
+}
+
+// pass takes a token, or says when to ask again. Those turned away get different
+// times, so that they do not all read the cluster again for one token.
+func (t *turnstile) pass(now time.Time) (turn time.Time, ok bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.bucket.AllowN(now, 1) {
+		return now, true
+	}
+	refill := func(tokens float64) time.Duration {
+		return time.Duration(min(tokens/float64(t.bucket.Limit()), time.Hour.Seconds()) * float64(time.Second))
+	}
+	turn = now.Add(refill(1 - t.bucket.TokensAt(now)))
+	if t.last.After(now) {
+		turn = t.last.Add(refill(1))
+	}
+	t.last = turn
+	return turn, false
+}
