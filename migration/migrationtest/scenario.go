@@ -1,0 +1,151 @@
+package migrationtest
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/podmove/podmove/migration"
+	"github.com/podmove/podmove/migration/cluster"
+	"github.com/podmove/podmove/migration/kube"
+	"github.com/podmove/podmove/migration/sim"
+	"github.com/podmove/podmove/reservation"
+)
+
+// Scenario draws a cluster of up to 5 nodes and 3 workloads, with up to 4 new jobs,
+// a configuration, and the faults that may strike. Each pod runs where the
+// scheduler could have put it, or is pending. There may be disruption budgets,
+// zonal volumes, supplied Reservations, and two jobs for one pod.
+//
+// It shrinks to two nodes, one Deployment of two pods, one job and no faults. Set
+// the result's fields to bring your own controller, or to choose the faults.
+func Scenario() *rapid.Generator[sim.Scenario] {
+	return rapid.Custom(func(t *rapid.T) sim.Scenario {
+		// No list's elements depend on another's length, so each can shrink alone.
+		nodes := rapid.SliceOfN(rapid.Custom(drawNode), 2, len(nodeNames)).Draw(t, "nodes")
+		workloads := rapid.SliceOfN(rapid.Custom(drawWorkload), 1, len(apps)).Draw(t, "workloads")
+		requests := rapid.SliceOfN(rapid.Custom(drawRequest), 1, 4).Draw(t, "jobs")
+
+		b := builder{state: cluster.New()}
+		var cordoned []*kube.Node
+		for i, n := range nodes {
+			if named(n, nodeNames[i]).Spec.Unschedulable { // as in a drain, it has pods from before
+				cordoned = append(cordoned, n)
+				open := *n
+				open.Spec.Unschedulable = false
+				n = &open
+			}
+			b.state.Set(n)
+			b.objects = append(b.objects, nodes[i])
+		}
+		for i, w := range workloads {
+			b.addWorkload(w.named(apps[i]))
+		}
+		for _, n := range cordoned {
+			b.state.Set(n)
+		}
+		for i, r := range requests {
+			b.addJob(r, i+1)
+		}
+		return sim.Scenario{
+			Objects: b.objects, Start: Now(), Config: Config().Draw(t, "config"),
+			Faults:     drawFaults(t),
+			Seed:       rapid.Uint64Range(0, 1<<16).Draw(t, "seed"),
+			StartDelay: unusual(t, "slow start", sometimes, 45*time.Second),
+			StopDelay:  unusual(t, "slow stop", sometimes, 25*time.Second),
+		}
+	})
+}
+
+// drawFaults favours a few kinds at a time, each of which then strikes more often.
+func drawFaults(t *rapid.T) sim.Fault {
+	faults := unusual(t, "many faults", often, sim.ControllerFaults, sim.AllFaults)
+	all := sim.AllFaults.Split()
+	for _, toss := range rapid.SliceOfN(rapid.Custom(func(t *rapid.T) (n int) {
+		for range 6 { // evenly, where rapid's numbers would favour the first faults
+			if n *= 2; rapid.Bool().Draw(t, "bit") {
+				n++
+			}
+		}
+		return n
+	}), 0, 4).Draw(t, "faults") {
+		faults |= all[toss%len(all)]
+	}
+	return faults
+}
+
+// A request is a job's choices within a scenario.
+type request struct {
+	order
+	pod      int
+	supplied bool
+	room     room
+	node     string // where the search for a place for the supplied Reservation starts
+	follows  bool
+}
+
+func drawRequest(t *rapid.T) request {
+	return request{
+		order:    drawOrder(t),
+		pod:      rapid.IntRange(0, 14).Draw(t, "pod"),
+		supplied: chance(t, "supplied", often),
+		room:     drawRoom(t),
+		node:     pick(t, "node", nodeNames[1], nodeNames[2], nodeNames[0]),
+		follows:  chance(t, "after", seldom),
+	}
+}
+
+// A builder adds objects to a cluster in which they fit.
+type builder struct {
+	state   *cluster.State
+	objects []kube.Object
+	pods    []*kube.Pod
+}
+
+func (b *builder) add(objects ...kube.Object) {
+	for _, o := range objects {
+		b.state.Set(o)
+	}
+	b.objects = append(b.objects, objects...)
+}
+
+func (b *builder) addWorkload(w *workload) {
+	for _, owner := range w.owners {
+		b.add(owner)
+	}
+	for i := range int(w.replicas) {
+		pod := w.pod(i)
+		if nodes := slices.Collect(b.state.Fit(pod).Nodes()); len(nodes) > 0 {
+			node := nodes[len(b.pods)%len(nodes)]
+			w.start(pod, node.Name, i)
+			if w.zonal && w.kind == kube.KindStatefulSet {
+				b.add(mount(pod, node)...)
+			}
+		}
+		b.add(pod)
+		b.pods = append(b.pods, pod)
+	}
+	if w.budget != nil {
+		b.add(w.disruptionBudget())
+	}
+}
+
+func (b *builder) addJob(r request, number int) {
+	pod := b.pods[(r.pod+number-1)%len(b.pods)] // by default, each job has a pod of its own
+	job := r.job(pod, number)
+	if r.follows && number > 1 {
+		set(&job.Annotations, migration.AnnotationAfter, jobName(number-1))
+	}
+	if r.supplied {
+		room, node := r.room.pending(pod, fmt.Sprintf("room-%d", number)), ""
+		for n := range b.state.FitReservation(room).NodesFrom(r.node) {
+			node = n.Name
+			break
+		}
+		b.add(r.room.place(room, pod, node))
+		job.Spec.ReservationOptions = migration.ReservationOptions{ReservationRef: &kube.ObjectReference{Kind: reservation.Kind, Name: room.Name}}
+	}
+	b.objects = append(b.objects, job)
+}
