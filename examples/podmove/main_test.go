@@ -168,7 +168,7 @@ func TestCompressedInputAndNotes(t *testing.T) {
 
 func TestConfigTakesEffect(t *testing.T) {
 	const line = "explain -f cluster.yaml --pod shop/queue-0 -o json --config -"
-	assert.Equal(t, "Allow", parse[explanation](t, podmove("", line).exits(t, exitDone)).Verdict)
+	assert.Equal(t, "Allow", parse[explanation](t, podmove("{}", line).exits(t, exitDone)).Verdict)
 	e := parse[explanation](t, podmove("namespaces: {exclude: [shop]}", line).exits(t, exitHeldUp))
 	assert.Equal(t, "Deny", e.Verdict)
 	assert.Len(t, e.Reasons, 1)

@@ -109,7 +109,7 @@ func (r *report) print(p printer) {
 		r.printRows(p)
 	}
 	for _, note := range r.Footnotes() {
-		p.line(faint, "%s", note)
+		p.paragraph("", note)
 	}
 	if setbacks := r.Setbacks(); len(setbacks) > 0 {
 		p.heading("Did not succeed")

@@ -21,7 +21,7 @@ func TestSnapshotJobsEnd(t *testing.T) {
 	path := testenv.Sample(t, "live/snapshot.json")
 	r := podmove("", "simulate -o json -f", path)
 	out := r.exits(t, exitHeldUp)
-	assert.NotContains(t, r.err, "violat")
+	assert.Empty(t, r.err)
 	assert.JSONEq(t, out, podmove("", "simulate -o json -f", testenv.Sample(t, "live/snapshot.yaml")).exits(t, exitHeldUp))
 
 	jobs := itemsOf[*migration.Job](t, out)
@@ -77,6 +77,25 @@ func TestSnapshotDrainMovesAdminAndPayments(t *testing.T) {
 	assert.Len(t, jobs, len(p.Moves))
 	for name, job := range jobs {
 		assert.Equal(t, migration.Succeeded, job.Status.Phase, name)
+	}
+}
+
+func TestSnapshotSurgesAdminAndPaymentsBesideItsOwnJobs(t *testing.T) {
+	path := testenv.Sample(t, "live/snapshot.json")
+	var names, manifests []string
+	for name, pod := range itemsOf[*kube.Pod](t, contents(t, path)) {
+		if app := pod.Labels["app"]; pod.Spec.NodeName == "node-b2" && (app == "admin" || app == "payments") {
+			names = append(names, name)
+			manifests = append(manifests, "{kind: PodMigrationJob, metadata: {name: "+name+"}, spec: {mode: SurgeFirst, podRef: {namespace: shop, name: "+name+"}}}")
+		}
+	}
+	require.Len(t, names, 2)
+	out := podmove(strings.Join(manifests, "\n---\n"), "simulate -o json -f -", path).exits(t, exitHeldUp)
+	jobs, pods := itemsOf[*migration.Job](t, out), itemsOf[*kube.Pod](t, out)
+	for _, name := range names {
+		require.Equal(t, migration.Succeeded, jobs[name].Status.Phase, jobs[name].Status.Message)
+		assert.NotContains(t, pods, name)
+		assert.NotEqual(t, "node-b2", pods[jobs[name].Status.PodRef.Name].Spec.NodeName)
 	}
 }
 

@@ -4,8 +4,12 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/kube"
 	"github.com/podmove/podmove/migration/plan"
 	"github.com/podmove/podmove/migration/sim"
@@ -17,9 +21,9 @@ type simulation struct {
 	world   *sim.World
 	drained *plan.Plan
 	log     *jobLog
-	struck  int     // faults so far
-	before  []usage // for the page
-	broken  error   // the guarantee that did not hold, if any
+	struck  []string // the faults so far
+	before  []usage  // for the page
+	broken  error    // the guarantee that did not hold, if any
 }
 
 func (s *session) simulate() (exit, error) {
@@ -53,7 +57,7 @@ func (s *session) simulate() (exit, error) {
 func (m *simulation) run(trace func(sim.Change)) (err error) {
 	scenario := sim.Scenario{
 		Objects: m.input.Objects, Config: m.cfg, Start: m.input.Now, Seed: m.seed,
-		OnFault: func(time.Time, sim.Move) { m.struck++ },
+		OnFault: func(_ time.Time, move sim.Move) { m.struck = append(m.struck, move.Fault().String()) },
 		OnChange: func(c sim.Change) {
 			trace(c)
 			m.log.note(c)
@@ -131,6 +135,8 @@ func (m *simulation) report() *report {
 		r.Title = "Simulated drain of " + some(m.drained.Nodes, 4)
 	}
 	r.addUnmoved(m.drained)
+	// A pod that had a job already is told of in that job's row.
+	r.Blocked = slices.DeleteFunc(r.Blocked, func(b blockedPod) bool { return b.Code == migration.CodePodBusy })
 	for _, row := range r.Rows {
 		r.Length = max(r.Length, row.End())
 	}
@@ -145,7 +151,10 @@ func (m *simulation) report() *report {
 	r.Figures = append(r.Figures, figure{Value: brief(r.Length), Label: "simulated"},
 		tally(m.world.Writes(), plural(m.world.Writes(), "API write"), normal))
 	if m.faults {
-		r.Figures = append(r.Figures, tally(m.struck, fmt.Sprintf("%s from seed %d", plural(m.struck, "fault"), m.seed), wary))
+		r.Figures = append(r.Figures, tally(len(m.struck), fmt.Sprintf("%s from seed %d", plural(len(m.struck), "fault"), m.seed), wary))
+	}
+	if len(m.struck) > 0 {
+		r.Notes = append(r.Notes, "Faults: "+census(m.struck)+".")
 	}
 	if m.log.earlier > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("Not shown: %s that had ended before.", count(m.log.earlier, "job")))
@@ -153,4 +162,17 @@ func (m *simulation) report() *report {
 		r.Notes = append(r.Notes, "The input has no PodMigrationJob. Add one, or use --drain NODE.")
 	}
 	return r
+}
+
+// census counts equal names: "2 Crash, 1 Lag".
+func census(names []string) string {
+	counts := map[string]int{}
+	for _, name := range names {
+		counts[name]++
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, grouped(counts[name])+" "+name)
+	}
+	return strings.Join(parts, ", ")
 }

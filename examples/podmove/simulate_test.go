@@ -114,3 +114,9 @@ func TestNowSetsTheClock(t *testing.T) {
 	podmove("", "simulate -f cluster.yaml --drain node-1 --now 2031-05-06T09:00:00+02:00 --trace", path).exits(t, exitDone)
 	assert.Regexp(t, `^\{"time":"2031-05-06T07:00:0\dZ"`, contents(t, path))
 }
+
+func TestDrainCountsOnTheJobsThatExist(t *testing.T) {
+	const job = `{kind: PodMigrationJob, metadata: {name: mine}, spec: {podRef: {namespace: shop, name: queue-0}}}`
+	out := podmove(job, "simulate -f cluster.yaml -f - --drain node-1").exits(t, exitDone)
+	assert.Contains(t, out, "4 succeeded, 0 blocked")
+}

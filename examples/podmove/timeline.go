@@ -35,7 +35,7 @@ func stageOf(job *migration.Job) stage {
 		return ""
 	}
 	switch eviction := status(migration.ConditionEviction); {
-	case job.Status.Phase != migration.Running:
+	case job.Status.Phase != migration.Running, status(migration.ConditionAdmitted) == kube.ConditionFalse:
 		return queued
 	case status(migration.ConditionEvictionAllowed) == kube.ConditionFalse:
 		return held

@@ -10,8 +10,7 @@ import (
 	"github.com/podmove/podmove/migration"
 )
 
-// Config reads one MigrationControllerArgs object, as JSON or YAML. An empty
-// file gives the defaults.
+// Config reads one MigrationControllerArgs object, as JSON or YAML.
 func Config(name string, r io.Reader) (*migration.Config, error) {
 	config, err := readConfig(r)
 	if err != nil {
@@ -23,17 +22,22 @@ func Config(name string, r io.Reader) (*migration.Config, error) {
 func readConfig(r io.Reader) (*migration.Config, error) {
 	y := newYAMLStream(openText(r), 0)
 	doc, err := y.next()
-	if err != nil {
-		return nil, err
+	if doc == nil {
+		// The defaults would drop the protections of a file that a failed command emptied.
+		return nil, cmp.Or(err, errors.New("the file is empty: write {} for the defaults"))
 	}
-	text := []byte("{}")
-	if doc != nil {
-		if text, err = y.convert(doc, shapeOf(reflect.TypeFor[migration.Config]())); err != nil {
-			return nil, y.at(y.failed, err)
-		}
-		if extra, err := y.next(); err != nil || extra != nil {
-			return nil, cmp.Or(err, errors.New("want one MigrationControllerArgs object, found several documents"))
-		}
+	trial := reflect.New(reflect.TypeFor[migration.Config]()).Elem()
+	text, err := y.convert(doc, shapeOf(trial.Type()))
+	if err != nil {
+		return nil, y.at(y.failed, err)
+	}
+	if extra, err := y.next(); err != nil || extra != nil {
+		return nil, cmp.Or(err, errors.New("want one MigrationControllerArgs object, found several documents"))
+	}
+	// A value of the wrong type is reported as in any other file, with its line.
+	d := decoder{scanner{data: text}, newRecent()}
+	if err := d.value(shapeOf(trial.Type()), trial); err != nil {
+		return nil, y.at(y.lineOf(doc, err), err)
 	}
 	return migration.ParseConfig(text)
 }

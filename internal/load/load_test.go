@@ -122,7 +122,11 @@ var mistakes = map[string]string{
 	"kind: Deployment\nmetadata: {name: d}\nspec: {replicas: -1}":                                "spec.replicas: -1 is negative",
 	"kind: PodDisruptionBudget\nmetadata: {name: b}\nspec: {minAvailable: '1'}":                  "spec.minAvailable: want a number without quotes",
 	"kind: PodDisruptionBudget\nmetadata: {name: b}\nspec: {minAvailable: 1, maxUnavailable: 1}": "not both",
-	"kind: Pod\n\tmetadata: {}":                                                                  "line 2: bad YAML",
+	"kind: Pod\n\tmetadata: {}":                                                                  "line 2: bad YAML: a tab",
+	"```yaml\n" + podYAML:                                                                        "line 1: bad YAML: remove the Markdown fence",
+	"kind:\u00a0Pod\nmetadata: {}":                                                               "line 1: bad YAML: this line has a no-break space",
+	"// pod\n{\n\"kind\": \"Pod\"}":                                                              "line 1: bad YAML: // starts no comment",
+	"kind: Pod\na: b: c":                                                                         "line 2: bad YAML: mapping values",
 	"NAME  READY\nweb   1/1":                                                                     "want a Kubernetes object",
 	nodeYAML + podYAML:                                                                           "is a --- missing",
 	"items:\n" + entries("") + "items: []":                                                       "is a --- missing",
@@ -264,7 +268,7 @@ func TestConfig(t *testing.T) {
 		assert.True(t, c.DryRun)
 		assert.Equal(t, 2.5, c.Pace().EvictQPS)
 	}
-	c, err := Config("c", strings.NewReader("# nothing"))
+	c, err := Config("c", strings.NewReader("{}"))
 	require.NoError(t, err)
 	assert.Equal(t, new(migration.Config), c)
 
@@ -272,6 +276,10 @@ func TestConfig(t *testing.T) {
 		"maxMigratingPerNod: 1":            "maxMigratingPerNod",
 		"dryRun: true\ndryRun: false":      "c: line 2: dryRun: the key is given twice",
 		"dryRun: true\n---\ndryRun: false": "several documents",
+		"# nothing":                        "the file is empty",
+		"dryRun: true\nevictQPS: fast":     "line 2: evictQPS: ",
+		"maxMigratingPerNode: '2'":         "maxMigratingPerNode: want a whole number",
+		"dryrun: true":                     `spells this field "dryRun"`,
 		"dryRun: [":                        "bad YAML",
 	} {
 		_, err := Config("c", strings.NewReader(text))

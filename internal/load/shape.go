@@ -44,6 +44,9 @@ func buildShape(t reflect.Type) *shape {
 		kind:   t.Kind(),
 		custom: p.Implements(reflect.TypeFor[json.Unmarshaler]()) || p.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()),
 	}
+	if t == reflect.TypeFor[json.Number]() {
+		sh.kind = reflect.Float64 // left to encoding/json
+	}
 	shapes.byType[t] = sh
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Map:

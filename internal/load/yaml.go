@@ -51,8 +51,12 @@ func (y *yamlStream) next() (*yaml.Node, error) {
 		if m == nil {
 			return nil, err
 		}
+		line, _ := strconv.Atoi(m[1]) // the parser names no line for the first one, or for a bad byte
+		if s, ok := y.split.suspectNear(line); ok {
+			return nil, y.at(s.line, errors.New("bad YAML: "+s.cause))
+		}
 		err = errors.New("bad YAML: " + strings.TrimPrefix(err.Error(), m[0]))
-		if line, _ := strconv.Atoi(m[1]); line > 0 {
+		if line > 0 {
 			err = y.at(line, err)
 		}
 		return nil, err

@@ -29,6 +29,8 @@ type splitter struct {
 	start   int   // the line on which the current document began
 	size    int   // of the current document
 	total   int64 // bytes read
+
+	suspects []suspect
 }
 
 func (s *splitter) Read(p []byte) (int, error) {
@@ -58,6 +60,9 @@ func (s *splitter) begin(line []byte) {
 	s.lines++
 	text := bytes.TrimLeft(line, " ")
 	indent := len(line) - len(text)
+	if cause := suspicion(text); cause != "" && len(s.suspects) < maxSuspects {
+		s.suspects = append(s.suspects, suspect{s.lines, cause})
+	}
 	switch {
 	case blank(text):
 	case indent == 0 && startsWith(text, "---"), indent == 0 && startsWith(text, "..."):
@@ -97,4 +102,37 @@ func blank(text []byte) bool {
 func startsWith(text []byte, token string) bool {
 	rest, ok := bytes.CutPrefix(text, []byte(token))
 	return ok && (len(rest) == 0 || rest[0] <= ' ')
+}
+
+// A suspect is a line that explains a syntax error near it better than the parser
+// does. It is no error in itself: it may be part of a string.
+type suspect struct {
+	line  int
+	cause string
+}
+
+const maxSuspects = 1000
+
+func suspicion(text []byte) string {
+	switch {
+	case bytes.HasPrefix(text, []byte("\t")):
+		return "a tab indents this line: use spaces"
+	case bytes.HasPrefix(text, []byte("```")):
+		return "remove the Markdown fence"
+	case bytes.HasPrefix(text, []byte("//")):
+		return "// starts no comment in JSON or YAML: remove it"
+	case bytes.Contains(text, []byte("\u00a0")):
+		return "this line has a no-break space: use a plain one"
+	}
+	return ""
+}
+
+func (s *splitter) suspectNear(line int) (suspect, bool) {
+	const reach = 2
+	for _, found := range s.suspects {
+		if line-reach <= found.line && found.line <= line+reach {
+			return found, true
+		}
+	}
+	return suspect{}, false
 }
