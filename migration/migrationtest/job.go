@@ -1,6 +1,7 @@
 package migrationtest
 
 import (
+	"cmp"
 	"fmt"
 
 	"pgregory.net/rapid"
@@ -38,7 +39,7 @@ func drawOrder(t *rapid.T) order {
 			Paused:        chance(t, "paused", rarely),
 			DeleteOptions: unusual(t, "deleteOptions", sometimes, &kube.DeleteOptions{GracePeriodSeconds: new(int64(1))}),
 		},
-		ref: unusual(t, "podRef", 1, "uid", "uid", "uid", "uid", "uid", "uid", "old uid", "absent"),
+		ref: cmp.Or(unusual(t, "wrong pod", rarely, "old uid", "absent"), pick(t, "podRef", "name", "uid")),
 		template: unusual(t, "template", sometimes,
 			`{"metadata": {"name": "room-of-job-%d"}}`,
 			`{"metadata": {"labels": {"job": "%d"}}, "spec": {"template": {"spec": {"priority": 1000, "runtimeClassName": "kata"}}}}`,

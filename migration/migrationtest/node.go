@@ -15,21 +15,28 @@ func Node() *rapid.Generator[*kube.Node] {
 	return rapid.Custom(func(t *rapid.T) *kube.Node { return named(drawNode(t), pick(t, "name", nodeNames...)) })
 }
 
+func plainNode() *kube.Node {
+	room := kube.ResourceList{kube.ResourceCPU: kube.Units(8), kube.ResourceMemory: kube.MustQuantity("16Gi"), kube.ResourcePods: kube.Units(110)}
+	return &kube.Node{
+		TypeMeta:   kube.TypeMeta{APIVersion: "v1", Kind: kube.KindNode},
+		ObjectMeta: kube.ObjectMeta{Labels: map[string]string{labelZone: zones[0]}},
+		Status:     kube.NodeStatus{Capacity: room, Allocatable: maps.Clone(room), Conditions: ready(true)},
+	}
+}
+
 func drawNode(t *rapid.T) *kube.Node {
-	room := kube.ResourceList{
-		kube.ResourceCPU:    kube.MustQuantity(pick(t, "cpu", "8", "4", "2", "1")),
-		kube.ResourceMemory: kube.MustQuantity("16Gi"),
-		kube.ResourcePods:   kube.Units(110 - unusual[int64](t, "few slots", seldom, 107)),
+	n := plainNode()
+	room := n.Status.Capacity
+	room[kube.ResourceCPU] = kube.Units(pick[int64](t, "cpu", 8, 4, 2, 1))
+	if chance(t, "few slots", seldom) {
+		room[kube.ResourcePods] = kube.Units(3)
 	}
 	if chance(t, "gpu", often) {
 		room[gpu] = kube.Units(2)
 	}
-	n := &kube.Node{
-		TypeMeta: kube.TypeMeta{APIVersion: "v1", Kind: kube.KindNode},
-		Spec:     kube.NodeSpec{Unschedulable: chance(t, "cordoned", sometimes)},
-		Status:   kube.NodeStatus{Capacity: room, Allocatable: maps.Clone(room), Conditions: ready(true)},
-	}
-	n.Labels = map[string]string{labelZone: pick(t, "zone", zones...)}
+	n.Status.Allocatable = maps.Clone(room)
+	n.Spec.Unschedulable = chance(t, "cordoned", sometimes)
+	n.Labels[labelZone] = pick(t, "zone", zones...)
 	if chance(t, "no zone", seldom) {
 		delete(n.Labels, labelZone)
 	}

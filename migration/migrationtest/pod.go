@@ -73,7 +73,7 @@ func drawTemplate(t *rapid.T) kube.PodTemplateSpec {
 	template := kube.PodTemplateSpec{Spec: kube.PodSpec{SchedulerName: "koord-scheduler", Priority: new(int32), Containers: []kube.Container{main}}}
 	template.Labels = map[string]string{}
 	spec := &template.Spec
-	if chance(t, "default scheduler", seldom) {
+	if chance(t, "default scheduler", rarely) {
 		spec.SchedulerName = "default-scheduler"
 	}
 	if init := unusual(t, "init container", sometimes,
@@ -81,7 +81,7 @@ func drawTemplate(t *rapid.T) kube.PodTemplateSpec {
 		kube.Container{Name: "sidecar", Image: main.Image, Resources: requesting("100m"), RestartPolicy: "Always"}); init.Name != "" {
 		spec.InitContainers = []kube.Container{init}
 	}
-	if selector := NodeSelector().Draw(t, "node affinity"); chance(t, "has node affinity", often) && selector != nil {
+	if selector := NodeSelector().Draw(t, "node affinity"); chance(t, "has node affinity", sometimes) && selector != nil {
 		affinityOf(spec).NodeAffinity = &kube.NodeAffinity{Required: selector}
 	}
 	spec.NodeSelector = unusual(t, "nodeSelector", seldom, map[string]string{labelZone: zones[0]})
@@ -95,8 +95,10 @@ func drawTemplate(t *rapid.T) kube.PodTemplateSpec {
 	spec.TerminationGracePeriodSeconds = unusual(t, "grace period", sometimes, new(int64(0)), new(int64(600)))
 	template.Annotations = unusual(t, "annotation", often,
 		map[string]string{"example.com/token": "not for other tenants"},
-		map[string]string{annotationEvict: "true"},
-		map[string]string{"karpenter.sh/do-not-disrupt": "true"})
+		map[string]string{annotationEvict: "true"})
+	if chance(t, "protected", rarely) {
+		set(&template.Annotations, "karpenter.sh/do-not-disrupt", "true")
+	}
 	return template
 }
 

@@ -24,7 +24,10 @@ import (
 func Scenario() *rapid.Generator[sim.Scenario] {
 	return rapid.Custom(func(t *rapid.T) sim.Scenario {
 		// No list's elements depend on another's length, so each can shrink alone.
-		nodes := rapid.SliceOfN(rapid.Custom(drawNode), 2, len(nodeNames)).Draw(t, "nodes")
+		nodes := rapid.SliceOfN(rapid.Custom(drawNode), 2, len(nodeNames)-1).Draw(t, "nodes")
+		if chance(t, "spare node", 1) { // or too many pods would have nowhere to go
+			nodes = append(nodes, plainNode())
+		}
 		workloads := rapid.SliceOfN(rapid.Custom(drawWorkload), 1, len(apps)).Draw(t, "workloads")
 		requests := rapid.SliceOfN(rapid.Custom(drawRequest), 1, 4).Draw(t, "jobs")
 
@@ -84,6 +87,7 @@ type request struct {
 	room     room
 	node     string // where the search for a place for the supplied Reservation starts
 	follows  bool
+	insists  bool // on a mode that cannot work
 }
 
 func drawRequest(t *rapid.T) request {
@@ -94,6 +98,7 @@ func drawRequest(t *rapid.T) request {
 		room:     drawRoom(t),
 		node:     pick(t, "node", nodeNames[1], nodeNames[2], nodeNames[0]),
 		follows:  chance(t, "after", seldom),
+		insists:  chance(t, "insists", sometimes),
 	}
 }
 
@@ -135,6 +140,9 @@ func (b *builder) addWorkload(w *workload) {
 func (b *builder) addJob(r request, number int) {
 	pod := b.pods[(r.pod+number-1)%len(b.pods)] // by default, each job has a pod of its own
 	job := r.job(pod, number)
+	if job.Spec.Mode == migration.SurgeFirst && pod.Labels[labelHash] == "" && !r.insists {
+		job.Spec.Mode = "" // only a Deployment's pod can surge
+	}
 	if r.follows && number > 1 {
 		set(&job.Annotations, migration.AnnotationAfter, jobName(number-1))
 	}

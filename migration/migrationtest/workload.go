@@ -1,6 +1,7 @@
 package migrationtest
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -27,17 +28,17 @@ func drawWorkload(t *rapid.T) *workload {
 	w := &workload{
 		kind:      pick(t, "kind", kube.KindDeployment, kube.KindStatefulSet, kube.KindDeployment, kube.KindReplicaSet),
 		namespace: pick(t, "namespace", namespaces...),
-		replicas:  pick[int32](t, "replicas", 2, 4, 3, 5, 1),
+		replicas:  pick[int32](t, "replicas", 2, 4, 3, 1, 5),
 		template:  drawTemplate(t),
 		zonal:     chance(t, "volumes", often),
-		first:     unusual(t, "first pod", sometimes, "unready", "terminating"),
+		first:     cmp.Or(unusual(t, "terminating", rarely, "terminating"), unusual(t, "unready", seldom, "unready")),
 		budget: unusual(t, "budget", often,
 			&kube.PodDisruptionBudgetSpec{MaxUnavailable: new(kube.Int(1))},
 			&kube.PodDisruptionBudgetSpec{MinAvailable: new(kube.Int(1))},
 			&kube.PodDisruptionBudgetSpec{MinAvailable: new(kube.Percent(100))},
 			&kube.PodDisruptionBudgetSpec{MaxUnavailable: new(kube.Int(0)), UnhealthyPodEvictionPolicy: "AlwaysAllow"}),
 	}
-	if chance(t, "bare", seldom) {
+	if chance(t, "bare", rarely) {
 		w.kind = ""
 	}
 	return w
