@@ -151,8 +151,12 @@ func (d *decoder) integer(v reflect.Value) error {
 }
 
 func (d *decoder) slice(sh *shape, v reflect.Value) error {
+	start, size := d.pos, int(v.Type().Elem().Size())
 	err := d.elements(func() error {
 		i := v.Len()
+		if i > 64 && i*size > listRatio*(d.pos-start) {
+			return errHollow
+		}
 		v.Grow(1)
 		v.SetLen(i + 1)
 		if err := d.value(sh.elem, v.Index(i)); err != nil {

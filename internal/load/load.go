@@ -9,6 +9,7 @@ package load
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -31,6 +32,8 @@ const (
 
 	aliasAllowance = 32 << 20 // YAML aliases may expand to this many bytes,
 	aliasRatio     = 20       // and to this many more for each byte read
+	maxAnchored    = 500_000  // values under YAML anchors, which the parser keeps to the end
+	listRatio      = 16       // a long list may take this many times more memory than text
 )
 
 var (
@@ -39,6 +42,8 @@ var (
 
 	errLarge     = fmt.Errorf("an object is larger than %d MiB", MaxObject>>20)
 	errLargeYAML = fmt.Errorf(`an object is larger than %d MiB (a longer list must be UTF-8, and JSON or one "- " entry an object under "items:")`, MaxYAMLObject>>20)
+	errAnchors   = fmt.Errorf("anchors hold more than %d values", maxAnchored)
+	errHollow    = errors.New("the list is long, and most of its entries are empty")
 	errMany      = fmt.Errorf("the input has more than %d objects", MaxObjects)
 )
 

@@ -130,6 +130,7 @@ var mistakes = map[string]string{
 	"NAME  READY\nweb   1/1":                                                                     "want a Kubernetes object",
 	nodeYAML + podYAML:                                                                           "is a --- missing",
 	"items:\n" + entries("") + "items: []":                                                       "is a --- missing",
+	"apiVersion: v1\nitems:\n" + entries(""):                                                     "was the file cut short",
 	bothJSON[:100]:                                                                               "ends in the middle",
 	`{"kind":"Pod",}`:                                                                            "trailing comma",
 	`{"kind":"Pod" // pod`:                                                                       "JSON has no comments",
@@ -176,6 +177,10 @@ func TestLimits(t *testing.T) {
 		}
 		return text
 	}
+	anchors := "a: "
+	for i := range 100 {
+		anchors += fmt.Sprintf("&a%d [", i)
+	}
 	for name, c := range map[string]struct {
 		r    io.Reader
 		want error
@@ -189,6 +194,8 @@ func TestLimits(t *testing.T) {
 		"merge of itself":     {strings.NewReader("a: &a {<<: *a}"), errDeep},
 		"alias bomb":          {strings.NewReader(bomb("[*, *, *]")), errAliases},
 		"merge bomb":          {strings.NewReader(bomb("{<<: [*, *, *]}")), errAliases},
+		"hollow list":         {strings.NewReader(`{"apiVersion":"v1","kind":"Pod","spec":{"containers":[` + strings.Repeat("{},", 1000)), errHollow},
+		"heavy anchors":       {strings.NewReader(anchors + strings.Repeat("1,", 6000) + strings.Repeat("]", 100)), errAnchors},
 		"large file":          {&capped{strings.NewReader(bothJSON), 10}, ErrLargeFile},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -22,11 +22,14 @@ type yamlStream struct {
 	split  *splitter
 	parser *yaml.Decoder
 	before int // lines of the file that precede the stream
+
+	anchors  map[string]int // the number of values under each
+	anchored int            // and their sum
 }
 
 func newYAMLStream(r io.Reader, before int) *yamlStream {
 	split := &splitter{in: bufio.NewReader(r), start: 1}
-	return &yamlStream{split: split, parser: yaml.NewDecoder(split), before: before}
+	return &yamlStream{split: split, parser: yaml.NewDecoder(split), before: before, anchors: map[string]int{}}
 }
 
 var parserLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
@@ -37,7 +40,10 @@ func (y *yamlStream) next() (*yaml.Node, error) {
 		var doc yaml.Node
 		err := y.parser.Decode(&doc)
 		y.limit = aliasAllowance + aliasRatio*y.split.total
+		y.weigh(&doc)
 		switch {
+		case y.anchored > maxAnchored:
+			return nil, y.at(doc.Line, errAnchors)
 		case err == nil && (len(doc.Content) == 0 || doc.Content[0].Tag == "!!null"):
 			continue
 		case err == nil:
@@ -61,6 +67,19 @@ func (y *yamlStream) next() (*yaml.Node, error) {
 		}
 		return nil, err
 	}
+}
+
+// weigh counts the values under n, and takes note of the anchors among them.
+func (y *yamlStream) weigh(n *yaml.Node) int {
+	size := 1
+	for _, child := range n.Content {
+		size += y.weigh(child)
+	}
+	if n.Anchor != "" {
+		y.anchored += size - y.anchors[n.Anchor]
+		y.anchors[n.Anchor] = size
+	}
+	return size
 }
 
 func (y *yamlStream) at(line int, err error) error {
@@ -103,6 +122,10 @@ func (f file) readYAML(r io.Reader, before int) error {
 			return err
 		}
 		if doc == nil || doc.Tag != tagItem && doc.Tag != tagRest {
+			// kubectl prints the kind last, and nothing else shows that YAML is incomplete.
+			if l.apiVersion != "" && l.kind == "" {
+				return errors.New("a list has an apiVersion and no kind; was the file cut short?")
+			}
 			if err := f.closeList(&l); err != nil || doc == nil {
 				return err
 			}
