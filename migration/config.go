@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"reflect"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/podmove/podmove/evict"
@@ -39,10 +42,23 @@ type Config struct {
 
 	// The rest is for the caller's loop, which reads it through [Config.Pace].
 
-	EvictQPS                json.Number     `json:"evictQPS,omitempty"`
+	EvictQPS                *QPS            `json:"evictQPS,omitempty"`
 	EvictBurst              *int32          `json:"evictBurst,omitempty"`
 	MaxConcurrentReconciles *int32          `json:"maxConcurrentReconciles,omitempty"`
 	ArbitrationArgs         ArbitrationArgs `json:"arbitrationArgs,omitzero"`
+}
+
+// QPS is a number of requests a second.
+type QPS float64
+
+// UnmarshalJSON reads a number, in quotes or not.
+func (q *QPS) UnmarshalJSON(data []byte) error {
+	n, err := strconv.ParseFloat(strings.Trim(string(data), `"`), 64)
+	if err != nil {
+		return &json.UnmarshalTypeError{Value: fmt.Sprintf("%.64s", data), Type: reflect.TypeFor[float64]()}
+	}
+	*q = QPS(n)
+	return nil
 }
 
 // ArbitrationArgs say how often a controller calls [Arbitrate].
@@ -82,8 +98,8 @@ type Pace struct {
 // Pace returns the settings that the caller's loop must honour.
 func (c *Config) Pace() Pace {
 	p := Pace{EvictQPS: 10, EvictBurst: 1, Workers: 1, Interval: 500 * time.Millisecond}
-	if c.EvictQPS != "" {
-		p.EvictQPS, _ = c.EvictQPS.Float64() // Validate rejects the zero that a malformed value gives
+	if c.EvictQPS != nil {
+		p.EvictQPS = float64(*c.EvictQPS)
 	}
 	if c.EvictBurst != nil {
 		p.EvictBurst = int(*c.EvictBurst)
@@ -92,7 +108,7 @@ func (c *Config) Pace() Pace {
 		p.Workers = int(*c.MaxConcurrentReconciles)
 	}
 	if c.ArbitrationArgs.Interval != "" {
-		p.Interval, _ = c.ArbitrationArgs.Interval.Parse() // likewise
+		p.Interval, _ = c.ArbitrationArgs.Interval.Parse() // Validate rejects the zero that a malformed value gives
 	}
 	return p
 }

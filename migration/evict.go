@@ -50,6 +50,7 @@ func (s *step) allowed(pod *kube.Pod, extraPodComing bool) bool {
 	d := evict.Check(&s.cfg.Policy, pod, facts)
 	d.Reasons = append(d.Reasons, evict.CheckBudgets(pod, budgets, 0, extraPodComing).Reasons...)
 	d.Reasons = append(d.Reasons, needsSuccessor(pod, s.obs.claim.mode)...)
+	d.Reasons = append(d.Reasons, earlierPodUnready(state, pod, s.obs.claim.mode, facts.Waiver)...)
 	return s.obey(d)
 }
 

@@ -3,6 +3,8 @@ package migration
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/podmove/podmove/evict"
@@ -10,7 +12,7 @@ import (
 	"github.com/podmove/podmove/migration/kube"
 )
 
-// These are the reasons for which a mode cannot work for a pod. No annotation waives them.
+// These are the reasons for which a mode cannot work for a pod. Unlike the protections, they are facts, not policy.
 
 func decide(reasons []evict.Reason) evict.Decision { return evict.Decision{Reasons: reasons} }
 
@@ -45,6 +47,28 @@ func needsSuccessor(pod *kube.Pod, mode Mode) []evict.Reason {
 	case pod.Finished():
 		return deny(CodeNotRecreated, "pod %s/%s has finished, so evicting it starts no other: only mode EvictDirectly can remove it",
 			pod.Namespace, pod.Name)
+	}
+	return nil
+}
+
+// earlierPodUnready waits while an ordered StatefulSet is stuck before the pod, and
+// so would leave it out for as long. An annotated job may remove the pod regardless.
+func earlierPodUnready(state *cluster.State, pod *kube.Pod, mode Mode, waiver evict.Waiver) []evict.Reason {
+	owner := controllerOf(pod)
+	if owner.scope != kube.KindStatefulSet || pod.Spec.NodeName == "" || mode == EvictDirectly && waiver == evict.WaiveAll {
+		return nil
+	}
+	set, census := state.Workload(owner.uid), state.Census(owner.uid)
+	if set == nil || set.Spec.PodManagementPolicy == "Parallel" || census.Active == set.Replicas() && census.Ready == census.Active {
+		return nil
+	}
+	ordinal, _ := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-")) // no pod is earlier than one without a number
+	for i := int(set.Spec.Ordinals.Start); i < ordinal; i++ {
+		name := set.Name + "-" + strconv.Itoa(i)
+		if p := state.Pod(pod.Namespace, name); p == nil || !serving(p) {
+			return hold(CodeEarlierPodUnready, "StatefulSet %s would not recreate pod %s/%s before pod %s is Ready: repair that pod first",
+				set.Name, pod.Namespace, pod.Name, name)
+		}
 	}
 	return nil
 }

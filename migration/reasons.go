@@ -97,6 +97,8 @@ const (
 	CodeNoNodeFits = "NoNodeFits"
 	// CodeNotRecreated refuses to wait for a replacement that nothing would create.
 	CodeNotRecreated = "NotRecreated"
+	// CodeEarlierPodUnready waits while a StatefulSet, which starts its pods in order, would not recreate this one.
+	CodeEarlierPodUnready = "EarlierPodUnready"
 	// CodeSchedulerUnsupported refuses to reserve for a scheduler that knows no Reservations.
 	CodeSchedulerUnsupported = "SchedulerUnsupported"
 	// CodeBlocksOwnReservation refuses when the running pod bars its Reservation from every node that would do.

@@ -151,6 +151,7 @@ func (r *Round) judge(job *Job, pod *kube.Pod) candidate {
 
 	add(evict.Check(policy, pod, facts).Reasons)
 	add(modeObstacles(r.cfg, r.state, pod, c.mode))
+	add(earlierPodUnready(r.state, pod, c.mode, facts.Waiver))
 	add(r.turnObstacles(job, pod, &c.claim))
 	if len(c.budgets) > 0 && !c.unscheduled {
 		add(evict.CheckBudgets(pod, c.budgets, r.budgets[c.budgets[0].Key()], c.surges()).Reasons)

@@ -13,6 +13,10 @@ import (
 // that sees all jobs in one order, so it rules this out: jobs admitted together
 // avoid each other's nodes, and a later job waits while an earlier one could hold
 // room on its node. A cordoned node needs none of this.
+//
+// Only a ReplicaSet replaces all its pods at once and says when it is done. Under
+// other controllers, a job could take a sibling's replacement for its own and give
+// up room that is still needed, so their jobs hold room one at a time.
 
 // maxAvoided bounds the nodes that one job's Reservation avoids for its siblings' sake.
 const maxAvoided = 32
@@ -83,7 +87,8 @@ func (r *Round) siblingObstacles(pod *kube.Pod, c *candidate) []evict.Reason {
 	avoid := leftBy(group)
 	for _, s := range group {
 		switch {
-		case blind(s.mode, s.holds) || blind(c.mode, c.reservation != ""):
+		case blind(s.mode, s.holds) || blind(c.mode, c.reservation != ""),
+			s.holds && c.reservation != "" && !c.countsPods():
 			object(s)
 		case !open || !s.holds || s.node == c.node || slices.Contains(s.avoid, c.node):
 		case s.grant == nil || !s.grant.own || len(s.avoid) >= maxAvoided || !r.canAvoid(s, c.node):

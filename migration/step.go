@@ -92,6 +92,7 @@ func (s *step) advance() {
 	switch {
 	case s.obs.left() && !s.begun:
 		s.podMissing()
+	case s.obs.released() && !s.begun: // the pod's cache is ahead of the job's
 	case c.unscheduled:
 		s.awaitScheduling()
 	case s.obs.left():

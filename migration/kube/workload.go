@@ -15,12 +15,18 @@ type WorkloadSpec struct {
 	Replicas    *int32 `json:"replicas,omitempty"`
 	Parallelism *int32 `json:"parallelism,omitempty"`
 	// Selector is not decoded for a ReplicationController. See [Workload.Selector].
-	Selector            *LabelSelector     `json:"selector,omitempty"`
-	Template            PodTemplateSpec    `json:"template,omitzero"`
-	Strategy            DeploymentStrategy `json:"strategy,omitzero"`
-	MinReadySeconds     int32              `json:"minReadySeconds,omitempty"`
-	Paused              bool               `json:"paused,omitempty"`
-	PodManagementPolicy string             `json:"podManagementPolicy,omitempty"`
+	Selector            *LabelSelector      `json:"selector,omitempty"`
+	Template            PodTemplateSpec     `json:"template,omitzero"`
+	Strategy            DeploymentStrategy  `json:"strategy,omitzero"`
+	MinReadySeconds     int32               `json:"minReadySeconds,omitempty"`
+	Paused              bool                `json:"paused,omitempty"`
+	PodManagementPolicy string              `json:"podManagementPolicy,omitempty"`
+	Ordinals            StatefulSetOrdinals `json:"ordinals,omitzero"`
+}
+
+// StatefulSetOrdinals says which number a StatefulSet gives its first pod.
+type StatefulSetOrdinals struct {
+	Start int32 `json:"start,omitempty"`
 }
 
 // DeploymentStrategy has the type RollingUpdate, which is the default, or Recreate.

@@ -1,0 +1,96 @@
+package migration_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/podmove/podmove/migration"
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// The controller sees nothing between its eviction and the end of the move, as
+// when it is down or all its writes fail.
+func TestAJobSucceedsWhateverItMissed(t *testing.T) {
+	for kind, name := range map[string]string{kube.KindDeployment: "web-3", kube.KindStatefulSet: "web-0"} {
+		r, pod := evicted(t, kind)
+		r.remove(pod)
+		r.replace(pod, name, "c")
+		r.ready(name)
+		r.now = r.job().Deadline()
+		r.expect("Succeeded")
+		assert.False(t, r.pod(name).Terminating())
+		assert.Equal(t, 1, r.count(migration.EvictPod))
+	}
+}
+
+func TestAStaleCacheDoesNotEvictTheNamesake(t *testing.T) {
+	r, pod := reserving(t, kube.KindStatefulSet)
+	r.place("c")
+	r.freeze()
+	r.expect("Running Evicting")
+	r.remove(pod)
+	r.replace(pod, "web-0", "c")
+	r.pass(20)
+	assert.Equal(t, 1, r.count(migration.EvictPod))
+	assert.Equal(t, "web-0-new", r.job().Status.PodRef.UID)
+}
+
+func TestTheReplacementIsReportedBeforeItIsReady(t *testing.T) {
+	r, pod := evicted(t, kube.KindDeployment)
+	r.replace(pod, "web-3", "c")
+	r.expect("Running WaitForBoundPodReady")
+	assert.Equal(t, &kube.ObjectReference{Namespace: "shop", Name: "web-3", UID: "web-3-new"}, r.job().Status.PodRef)
+}
+
+func TestAReplacementThatGoesAwayIsNoSuccess(t *testing.T) {
+	for _, lose := range []func(*rig, kube.Object){(*rig).terminate, (*rig).remove} {
+		r, pod := evicted(t, kube.KindDeployment)
+		r.replace(pod, "web-3", "c")
+		r.run()
+		lose(r, r.pod("web-3"))
+		r.expect("Failed ReplacementLost", "shop/web-3")
+	}
+}
+
+func TestAReplacementOutsideTheReservation(t *testing.T) {
+	for node, want := range map[string]string{"a": "Failed SameNode", "d": "Succeeded MovedElsewhere"} {
+		for kind, name := range map[string]string{kube.KindDeployment: "web-3", kube.KindStatefulSet: "web-0"} {
+			r, pod := evicted(t, kind)
+			r.remove(pod)
+			r.replace(pod, name, node)
+			r.ready(name)
+			r.expect(want, "node "+node)
+			assert.Nil(t, r.room())
+		}
+	}
+}
+
+func TestAScaleDownAfterTheEvictionEndsTheJob(t *testing.T) {
+	r, _ := evicted(t, kube.KindDeployment)
+	r.edit(r.state.Workload("web-1a-uid"), `{"spec": {"replicas": 2}}`)
+	r.expect("Failed NoReplacement")
+	assert.Nil(t, r.room())
+}
+
+func TestALongWaitForTheReplacementIsExplained(t *testing.T) {
+	r, pod := evicted(t, kube.KindDeployment)
+	r.replace(pod, "web-3", "")
+	r.pass(10)
+	r.expect("Running WaitForPodBindReservation")
+	r.now = r.job().Deadline()
+	r.expect("Failed Timeout", "created and scheduled")
+}
+
+func TestAJobThatKoordinatorBeganIsFinished(t *testing.T) {
+	r, pod := evicted(t, kube.KindDeployment)
+	r.edit(r.job(), `{"metadata": {"annotations": null}}`)
+	r.edit(r.room(), `{"metadata": {"ownerReferences": null}}`)
+	r.submit("sibling", "web-1")
+	r.remove(pod)
+	r.replace(pod, "web-3", "c")
+	r.expect("Running WaitForBoundPodReady")
+	r.ready("web-3")
+	r.expect("Succeeded")
+	assert.Nil(t, r.room())
+}
