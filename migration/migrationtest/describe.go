@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/podmove/podmove/migration"
@@ -17,6 +18,10 @@ import (
 func Describe(s sim.Scenario) string {
 	var b strings.Builder
 	for _, o := range s.Objects {
+		if o == nil || reflect.ValueOf(o).IsNil() {
+			b.WriteString("nil\n")
+			continue
+		}
 		var l line
 		l.object(o)
 		l.flag(o.Meta().Terminating(), "terminating")

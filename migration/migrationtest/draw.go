@@ -38,31 +38,32 @@ func pick[T any](t *rapid.T, label string, choices ...T) T {
 	return rapid.SampledFrom(choices).Draw(t, label)
 }
 
-// Odds, as the number of coins that must all come up heads.
+// odds are roughly one in so many.
+type odds int
+
 const (
-	often     = 2
-	sometimes = 3
-	seldom    = 4
-	rarely    = 5
+	evenly    odds = 2
+	often     odds = 4
+	sometimes odds = 8
+	seldom    odds = 16
+	rarely    odds = 32
 )
 
-// chance shrinks to false. It tosses coins because rapid's numbers favour their bounds.
-func chance(t *rapid.T, label string, coins int) bool {
-	all := true
-	for range coins {
-		all = rapid.Bool().Draw(t, label) && all
-	}
-	return all
-}
-
-// unusual is the zero value unless chance has it otherwise. It draws as much in
-// both cases, so that shrinking one choice does not shift the later ones.
-func unusual[T any](t *rapid.T, label string, coins int, choices ...T) (usual T) {
-	if happens, choice := chance(t, label, coins), pick(t, label, choices...); happens {
-		return choice
+// unusual returns one of the choices at the given odds, and else the zero value, to
+// which it shrinks.
+//
+// It makes a single draw, because shrinking takes longer with each. Rapid's numbers
+// favour their bounds, but three in five lie well within, and have a uniform last byte.
+func unusual[T any](t *rapid.T, label string, o odds, choices ...T) (usual T) {
+	n := rapid.Uint64().Draw(t, label)
+	if last := int(n & 0xff); n > 0xff && last < 0x100*5/3/int(o) {
+		return choices[last%len(choices)]
 	}
 	return usual
 }
+
+// chance shrinks to false.
+func chance(t *rapid.T, label string, o odds) bool { return unusual(t, label, o, true) }
 
 // meta is that of an object made some time before Now.
 func meta(kind, namespace, name string, age time.Duration) kube.ObjectMeta {

@@ -86,8 +86,8 @@ func Config() *rapid.Generator[*migration.Config] {
 		}
 		return &migration.Config{
 			Policy: evict.Policy{
-				SkipCheckExpectedReplicas: chance(t, "single replicas", 1),
-				EvictLocalStoragePods:     chance(t, "local storage", 1),
+				SkipCheckExpectedReplicas: chance(t, "single replicas", evenly),
+				EvictLocalStoragePods:     chance(t, "local storage", evenly),
 				EvictAllBarePods:          chance(t, "bare pods", often),
 				NodeFit:                   chance(t, "nodeFit", sometimes),
 				MaxMigratingGlobally:      unusual[int32](t, "global limit", often, 1, 2),
@@ -95,7 +95,7 @@ func Config() *rapid.Generator[*migration.Config] {
 				MaxMigratingPerNode:       unusual(t, "node limit", often, new(int32(1)), new(int32(0))),
 				MaxMigratingPerWorkload:   share("workload limit"),
 				MaxUnavailablePerWorkload: share("unavailable limit"),
-				ObjectLimiters: unusual(t, "rate limits", 1,
+				ObjectLimiters: unusual(t, "rate limits", evenly,
 					evict.ObjectLimiters{Workload: &evict.RateLimit{Duration: "0s"}},
 					evict.ObjectLimiters{Workload: &evict.RateLimit{Duration: "30s", MaxMigrating: new(kube.Int(2)), Burst: 2}},
 					evict.ObjectLimiters{Namespace: &evict.RateLimit{Duration: "1m", MaxMigrating: new(kube.Int(1))}}),
@@ -103,7 +103,7 @@ func Config() *rapid.Generator[*migration.Config] {
 			DefaultJobMode: unusual(t, "default mode", sometimes, migration.EvictDirectly, migration.SurgeFirst),
 			EvictionPolicy: unusual(t, "method", sometimes, migration.Delete, migration.SoftEviction),
 			SchedulerNames: unusual(t, "no Reservations", rarely, []string{}),
-			DryRun:         chance(t, "dry run", rarely+1),
+			DryRun:         chance(t, "dry run", 2*rarely),
 		}
 	})
 }

@@ -45,7 +45,7 @@ func drawRoom(t *rapid.T) room {
 			AllocatePolicy: unusual(t, "policy", often, reservation.Restricted, reservation.Aligned),
 		},
 		owner: unusual(t, "owner", often, "controller", "stranger"),
-		flaw:  unusual(t, "flaw", 1, "terminating", "pending", "small", "unschedulable", "expired", "taken"),
+		flaw:  unusual(t, "flaw", evenly, "terminating", "pending", "small", "unschedulable", "expired", "taken"),
 	}
 }
 

@@ -25,7 +25,7 @@ func Scenario() *rapid.Generator[sim.Scenario] {
 	return rapid.Custom(func(t *rapid.T) sim.Scenario {
 		// No list's elements depend on another's length, so each can shrink alone.
 		nodes := rapid.SliceOfN(rapid.Custom(drawNode), 2, len(nodeNames)-1).Draw(t, "nodes")
-		if chance(t, "spare node", 1) { // or too many pods would have nowhere to go
+		if chance(t, "spare node", evenly) { // or too many pods would have nowhere to go
 			nodes = append(nodes, plainNode())
 		}
 		workloads := rapid.SliceOfN(rapid.Custom(drawWorkload), 1, len(apps)).Draw(t, "workloads")
@@ -65,16 +65,8 @@ func Scenario() *rapid.Generator[sim.Scenario] {
 // drawFaults favours a few kinds at a time, each of which then strikes more often.
 func drawFaults(t *rapid.T) sim.Fault {
 	faults := unusual(t, "many faults", often, sim.ControllerFaults, sim.AllFaults)
-	all := sim.AllFaults.Split()
-	for _, toss := range rapid.SliceOfN(rapid.Custom(func(t *rapid.T) (n int) {
-		for range 6 { // evenly, where rapid's numbers would favour the first faults
-			if n *= 2; rapid.Bool().Draw(t, "bit") {
-				n++
-			}
-		}
-		return n
-	}), 0, 4).Draw(t, "faults") {
-		faults |= all[toss%len(all)]
+	for range 4 {
+		faults |= unusual(t, "fault", often, sim.AllFaults.Split()...)
 	}
 	return faults
 }
