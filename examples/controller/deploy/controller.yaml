@@ -46,4 +46,4 @@ spec:
             - {name: config, mountPath: /etc/podmove, readOnly: true}
       volumes:
         - name: config
-          configMap: {name: podmove}
+          configMap: {name: podmove-config}

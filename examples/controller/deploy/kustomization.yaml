@@ -3,7 +3,7 @@ resources:
   - rbac.yaml
   - controller.yaml
 configMapGenerator: # a changed file restarts the controller
-  - name: podmove
+  - name: podmove-config # not "podmove": kustomize would rename the Lease in the Role too
     namespace: podmove
     files: [config.yaml]
 images:

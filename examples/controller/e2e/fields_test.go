@@ -138,7 +138,7 @@ func TestUnreadableObjects(t *testing.T) {
 	s := newScene(t, realWorld{p, t}, 2)
 	pod := s.deploy("web", 1, koord)[0]
 	p.must(t, post(collection(reservation.Kind, ""), fmt.Appendf(nil,
-		`{"apiVersion":%q,"kind":"Reservation","metadata":{"name":%q},"spec":{"owners":[{}],"template":{"spec":{"containers":7}}}}`, reservation.APIVersion, s.ns)))
+		`{"apiVersion":%q,"kind":"Reservation","metadata":{"name":%q},"spec":{"owners":[{"object":{"name":"none"}}],"template":{"spec":{"containers":7}}}}`, reservation.APIVersion, s.ns)))
 	bad := s.move("bad", pod, "", "")
 	s.patch(bad, "/status", `{"status":{"conditions":[{"type":"Audited","status":"True","lastProbeTime":"2020-01-01t00:00:00z"}]}}`)
 

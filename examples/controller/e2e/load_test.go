@@ -26,7 +26,8 @@ maxMigratingGlobally: 12
 maxMigratingPerNode: 2
 maxMigratingPerWorkload: 2
 maxUnavailablePerWorkload: 2
-evictQPS: 10
+evictQPS: 100
+evictBurst: 12
 `
 )
 
@@ -122,18 +123,33 @@ func TestLoad(t *testing.T) {
 		moveAll(s, func() { c = p.start(t, launch{config: loadConfig, args: []string{"--leader-elect=false"}}) })
 		c.stop(t)
 
-		// The bucket lets n evictions take no less than (n-1)/10 seconds. Half a
-		// second allows for the first one's way from the bucket to the proxy.
-		evictions := c.made(call.evicts)
-		require.Len(t, evictions, loadApps*loadReplicas, "one eviction a job")
-		slices.SortFunc(evictions, func(a, b call) int { return a.at.Compare(b.at) })
-		assert.Greater(t, evictions[len(evictions)-1].at.Sub(evictions[0].at), 19400*time.Millisecond, "evictQPS")
-
+		assert.Equal(t, loadApps*loadReplicas, len(c.made(call.evicts)), "one eviction a job")
 		reportWrites(t, c)
 		reportDelays(s, c, cues)
 		state := c.cmd.ProcessState
 		t.Logf("the controller used %v of CPU", (state.UserTime() + state.SystemTime()).Round(10*time.Millisecond))
 	})
+}
+
+// TestEvictQPS has four jobs that no other limit holds back.
+func TestEvictQPS(t *testing.T) {
+	p := controlPlane(t, true)
+	c := p.start(t, launch{config: config + "evictQPS: 1", args: []string{"--leader-elect=false"}})
+	s := newScene(t, realWorld{p, t}, 4)
+	pods := s.deploy("web", 4, stock)
+	c.awaitReady(t)
+	start := time.Now()
+	for i, pod := range pods {
+		s.move(fmt.Sprint(i), pod, `annotations: {descheduler.alpha.kubernetes.io/evict: "true"}`, "mode: EvictDirectly")
+	}
+	s.await("four evictions", func() bool { return len(c.made(call.evicts)) == len(pods) })
+	evictions := slices.SortedFunc(slices.Values(c.made(call.evicts)), func(a, b call) int { return a.at.Compare(b.at) })
+	for i, eviction := range evictions {
+		assert.GreaterOrEqual(t, eviction.at.Sub(start), time.Duration(i)*time.Second, "eviction %d", i)
+	}
+	for _, job := range s.jobs() {
+		s.ends(job.Key(), migration.Succeeded, "")
+	}
 }
 
 // TestOneAtATime reports the delays on a control plane that has nothing else to do.
@@ -150,11 +166,10 @@ func TestOneAtATime(t *testing.T) {
 	reportDelays(s, c, cues)
 
 	// With nothing to do, the controller calls nothing: it does not poll.
-	s.idle(500 * time.Millisecond)
-	polls := func(c call) bool { return !c.event() }
-	before := len(c.made(polls))
-	s.idle(3 * time.Second)
-	assert.Empty(t, c.made(polls)[before:])
+	eventually(t, "four seconds without a call", func() bool {
+		calls := c.made(func(call) bool { return true })
+		return time.Since(calls[len(calls)-1].at) > 4*time.Second
+	})
 }
 
 func reportWrites(t *testing.T, c *process) {

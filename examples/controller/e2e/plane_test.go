@@ -118,13 +118,13 @@ func install(t *testing.T) *plane {
 	return p
 }
 
-// awaitDiscovery waits until the server lists the jobs and, if asked, the Reservations.
+// awaitDiscovery waits until the server lists the jobs and, only if asked, the Reservations.
 func (p *plane) awaitDiscovery(t *testing.T, reservations bool) {
 	eventually(t, "the CRDs to be served", func() bool {
 		body, err := p.client.Get().AbsPath("/apis").
 			SetHeader("Accept", "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList").DoRaw(t.Context())
 		return err == nil && bytes.Contains(body, []byte(`"podmigrationjobs"`)) &&
-			(!reservations || bytes.Contains(body, []byte(`"reservations"`)))
+			bytes.Contains(body, []byte(`"reservations"`)) == reservations
 	})
 }
 

@@ -165,7 +165,9 @@ func freeAddress(t *testing.T) string {
 // back whole, and the server knows every field that is sent.
 func (c *process) checkManners(t *testing.T) {
 	for _, call := range c.made(func(call) bool { return true }) {
-		assert.NotEqual(t, http.StatusForbidden, call.code, "%s %s", call.method, call.path)
+		if !assert.NotEqual(t, http.StatusForbidden, call.code, "%s %s", call.method, call.path) {
+			return
+		}
 		if call.writes() {
 			assert.NotEqual(t, http.MethodPut, call.method, call.path)
 			assert.NotContains(t, strings.Join(call.warnings, " "), "unknown field", "%s %s", call.method, call.path)

@@ -93,6 +93,7 @@ func TestRestartAtEachStage(t *testing.T) {
 				lives.Add(1)
 			}
 		})
+		c.kill() // it may be too young to handle SIGTERM
 		t.Logf("killed at %d stages, in %d lives", reached.Load(), lives.Load())
 		assert.GreaterOrEqual(t, int(reached.Load()), 24)
 	})

@@ -20,9 +20,14 @@ type arbiter struct {
 	now    func() time.Time
 }
 
-// explanations is how many jobs a round tells why they wait. The rest hear it in
-// the next rounds, so that a long queue does not hold up an admission.
-const explanations = 4
+const (
+	// explanations is how many jobs a round tells why they wait. The rest hear it in
+	// the next rounds, so that a long queue does not hold up an admission.
+	explanations = 4
+	// explainEvery is how soon a waiting job's explanation may be replaced. In a
+	// busy queue, the limit that holds a job back changes with each job that ends.
+	explainEvery = 10 * time.Second
+)
 
 func newArbiter(cfg *migration.Config, m *mirror, s server) *arbiter {
 	return &arbiter{cfg: cfg, mirror: m, server: s, ledger: migration.Ledger{}, now: time.Now}
@@ -56,8 +61,12 @@ func (a *arbiter) round(ctx context.Context) (time.Time, error) {
 	var writes errgroup.Group
 	writes.SetLimit(max(a.cfg.Pace().Workers, explanations))
 	for _, answer := range answers {
+		if ctx.Err() != nil {
+			break
+		}
 		writes.Go(func() error {
-			applied, err := write(ctx, a.server, a.mirror, answer.Job, answer.patch)
+			// An admission must have landed, or not, before the next leader lists the jobs.
+			applied, err := write(context.WithoutCancel(ctx), a.server, a.mirror, answer.Job, answer.patch)
 			if applied {
 				a.server.publish(answer.Job, answer.Events())
 			}
@@ -89,14 +98,15 @@ func (a *arbiter) decide() (answers []answer, wake time.Time) {
 	var waits []answer
 	for _, admission := range admissions {
 		wake = earlier(wake, admission.WakeAt)
-		waiting := admission.Decision.Verdict() == evict.Wait
-		if m.jobs[admission.Job.Name].stale() || waiting && len(waits) == explanations {
+		t, waiting := m.jobs[admission.Job.Name], admission.Decision.Verdict() == evict.Wait
+		recent := t.job.Status.Reason != "" && now.Sub(t.explained) < explainEvery
+		if t.stale() || waiting && (recent || len(waits) == explanations) {
 			continue
 		}
 		switch patch := admission.Patch(); {
 		case patch == nil:
 		case waiting:
-			waits = append(waits, answer{admission, patch})
+			waits, t.explained = append(waits, answer{admission, patch}), now
 		default:
 			answers = append(answers, answer{admission, patch})
 		}

@@ -51,8 +51,9 @@ func Add(mgr manager.Manager, cfg migration.Config) error {
 	if err := register(m); err != nil {
 		return err
 	}
+	r := newReconciler(&cfg, m, api)
 	c, err := runtimecontroller.New(Name, mgr, runtimecontroller.Options{
-		Reconciler:              newReconciler(&cfg, m, api),
+		Reconciler:              r,
 		MaxConcurrentReconciles: cfg.Pace().Workers,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](minRetry, maxRetry),
 		UsePriorityQueue:        new(false),
@@ -79,7 +80,7 @@ func Add(mgr manager.Manager, cfg migration.Config) error {
 		listing.Store(false)
 		select {
 		case q := <-queues:
-			go m.wakeJobs(ctx, q)
+			go r.wakeJobs(ctx, q)
 			newArbiter(&cfg, m, api).run(ctx)
 		case <-ctx.Done():
 		}

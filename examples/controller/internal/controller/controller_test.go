@@ -35,6 +35,7 @@ type rig struct {
 	patchErr  error
 	loseReply bool
 	refusal   *migration.Failure
+	action    *migration.Action // the last one
 }
 
 func newRig(t *testing.T, config string, jobs int) *rig {
@@ -117,7 +118,7 @@ func (r *rig) patch(_ context.Context, p *migration.Patch) (string, error) {
 
 func (r *rig) act(ctx context.Context, a *migration.Action) *migration.Failure {
 	require.NoError(r.t, ctx.Err())
-	r.calls = append(r.calls, string(a.Kind))
+	r.calls, r.action = append(r.calls, string(a.Kind)), a
 	return r.refusal
 }
 
@@ -219,6 +220,28 @@ func TestEndedJobIsDeletedInTime(t *testing.T) {
 	assert.Equal(t, []string{"delete"}, calls)
 }
 
+func TestLateReservationWakesEndedJob(t *testing.T) {
+	r := newRig(t, `{"schedulerNames": ["default-scheduler"], "skipCheckExpectedReplicas": true}`, 1)
+	r.stored[kube.Key{Kind: kube.KindPod, Namespace: "shop", Name: "pod0"}].Meta().OwnerReferences = []kube.OwnerReference{
+		{APIVersion: "apps/v1", Kind: kube.KindReplicaSet, Name: "web", UID: "web", Controller: new(true)},
+	}
+	r.admit()
+	calls, _ := r.step("job0")
+	require.Equal(t, []string{"patch", "CreateReservation"}, calls)
+	aborted := *r.job("job0")
+	aborted.Status.Phase = migration.Aborted
+	r.store(&aborted)
+	r.catchUp()
+	r.step("job0")
+	assert.Empty(t, r.sweep())
+
+	r.store(r.action.Reservation)
+	r.catchUp()
+	assert.Equal(t, []string{"job0"}, r.sweep())
+	calls, _ = r.step("job0")
+	assert.Contains(t, calls, "DeleteReservation")
+}
+
 func TestUnseenAdmissionKeepsItsSlot(t *testing.T) {
 	r := newRig(t, "{"+direct+`, "maxMigratingGlobally": 1}`, 1)
 	r.loseReply = true
@@ -249,6 +272,39 @@ func TestLongQueueIsExplainedBitByBit(t *testing.T) {
 	wake, err := newRig(t, "{}", 0).round(t.Context())
 	require.NoError(t, err)
 	assert.True(t, wake.IsZero(), "no timer while no job waits")
+}
+
+func TestExplanationIsNotRewrittenAtOnce(t *testing.T) {
+	r := newRig(t, "{"+direct+`, "maxMigratingGlobally": 1}`, 2)
+	r.admit()
+	paused := *r.job("job1")
+	paused.Spec.Paused = true
+	r.store(&paused)
+	r.catchUp()
+	r.admit()
+	assert.Equal(t, "MaxMigratingGlobally", r.job("job1").Status.Reason)
+	r.clock = r.clock.Add(explainEvery)
+	r.admit()
+	assert.Equal(t, migration.CodePaused, r.job("job1").Status.Reason)
+}
+
+func TestTurnstileKeepsOrder(t *testing.T) {
+	gate, start := newTurnstile(migration.Pace{EvictQPS: 1, EvictBurst: 1}), time.Unix(1e9, 0)
+	for _, step := range []struct {
+		at      float64
+		hasTurn bool
+		turn    float64 // equal to at for one that passes
+	}{
+		{0, false, 0}, {0, false, 1}, {0, false, 2},
+		{1.25, false, 3}, // there is a token, but it is spoken for
+		{1.5, true, 1.5},
+		{2, true, 2.5}, // the one before was late
+		{2.5, true, 2.5},
+	} {
+		turn, ok := gate.pass(start.Add(time.Duration(step.at*float64(time.Second))), step.hasTurn)
+		assert.Equal(t, step.turn, turn.Sub(start).Seconds(), "%+v", step)
+		assert.Equal(t, step.turn == step.at, ok, "%+v", step)
+	}
 }
 
 func TestMirror(t *testing.T) {

@@ -1,14 +1,11 @@
 package controller
 
 import (
-	"context"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/cluster"
@@ -33,9 +30,11 @@ type tracked struct {
 	// superseded is a version of the job that is known to have a successor. A
 	// write to it could only conflict, and the successor's event is on its way.
 	superseded string
-	// done is a version that has nothing left to do but be deleted.
+	// done is a version that was found to have nothing left to do, and has a timer for its deletion.
 	done string
-	memo memo
+	// explained is when the arbiter last told the job why it waits.
+	explained time.Time
+	memo      memo
 }
 
 func (t *tracked) stale() bool { return t.job.ResourceVersion == t.superseded }
@@ -126,29 +125,5 @@ func (m *mirror) supersede(job *migration.Job) {
 	defer m.Unlock()
 	if t := m.jobs[job.Name]; t != nil && t.job.ResourceVersion == job.ResourceVersion {
 		t.superseded = job.ResourceVersion
-	}
-}
-
-// breath is the least pause between two sweeps over all jobs, and between two
-// rounds of arbitration. It bounds their cost in a cluster that never rests.
-const breath = 10 * time.Millisecond
-
-// wakeJobs queues the jobs after every change. Which objects matter to which job
-// is the library's knowledge, and a step that finds nothing new costs no I/O.
-func (m *mirror) wakeJobs(ctx context.Context, queue workqueue.TypedInterface[reconcile.Request]) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-m.jobsDue:
-		}
-		m.Lock()
-		for name, t := range m.jobs {
-			if !t.stale() && t.done != t.job.ResourceVersion {
-				queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Name: name}})
-			}
-		}
-		m.Unlock()
-		time.Sleep(breath)
 	}
 }

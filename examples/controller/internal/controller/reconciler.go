@@ -84,7 +84,7 @@ func (r *reconciler) reconcile(ctx context.Context, name string) (time.Time, err
 	}
 	// Sleeping here would let the live read go stale, so a job that has to wait starts over.
 	if res.Action != nil && res.Action.Evicts() {
-		if turn, ok := r.evictions.pass(r.now()); !ok {
+		if turn, ok := r.evictions.pass(r.now(), m.version == job.ResourceVersion); !ok {
 			m.turn, m.version = earlier(turn, job.Deadline()), job.ResourceVersion
 			return m.turn, nil
 		}
@@ -101,7 +101,8 @@ func (r *reconciler) stepCached(name string) (t *tracked, job *migration.Job, ob
 	}
 	obs = migration.Observe(r.mirror.state, t.job)
 	obs.Failure = t.memo.failure
-	if res = migration.Step(r.cfg, t.job, obs, r.now()); !res.DeleteAt.IsZero() {
+	res, t.done = migration.Step(r.cfg, t.job, obs, r.now()), ""
+	if !res.DeleteAt.IsZero() {
 		t.done = t.job.ResourceVersion
 	}
 	return t, t.job, obs, res
