@@ -43,7 +43,8 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 	} {
 		cfg, err := parseConfig([]byte(text))
 		require.NoError(t, err, name)
-		assert.Equal(t, &migration.Config{EvictQPS: "2.5", DryRun: true}, cfg, name)
+		assert.Equal(t, 2.5, cfg.Pace().EvictQPS, name)
+		assert.True(t, cfg.DryRun, name)
 	}
 }
 

@@ -63,12 +63,16 @@ func replicationController(r *corev1.ReplicationController) *kube.Workload {
 }
 
 func statefulSet(s *appsv1.StatefulSet) *kube.Workload {
+	var ordinals kube.StatefulSetOrdinals
+	if s.Spec.Ordinals != nil {
+		ordinals.Start = s.Spec.Ordinals.Start
+	}
 	return &kube.Workload{
 		TypeMeta:   kube.TypeMeta{APIVersion: "apps/v1", Kind: kube.KindStatefulSet},
 		ObjectMeta: objectMeta(&s.ObjectMeta),
 		Spec: kube.WorkloadSpec{
 			Replicas: s.Spec.Replicas, Selector: labelSelector(s.Spec.Selector), Template: podTemplate(&s.Spec.Template),
-			MinReadySeconds: s.Spec.MinReadySeconds, PodManagementPolicy: string(s.Spec.PodManagementPolicy),
+			MinReadySeconds: s.Spec.MinReadySeconds, PodManagementPolicy: string(s.Spec.PodManagementPolicy), Ordinals: ordinals,
 		},
 		Status: kube.WorkloadStatus{
 			ObservedGeneration: s.Status.ObservedGeneration, Replicas: s.Status.Replicas, UpdatedReplicas: s.Status.UpdatedReplicas,
