@@ -31,7 +31,7 @@ func Drain(cfg *migration.Config, state *cluster.State, opts Options, now time.T
 		p.cordon()
 		p.survey(plan)
 		p.schedulePending()
-		p.tieUp()
+		p.classify()
 		// A move that never gets its turn takes no room, and the others cannot
 		// count on it. Each pass rules out a mode for some pod, or is the last.
 		for settled := false; !settled; {
@@ -83,8 +83,11 @@ type planner struct {
 	drained  []string // sorted
 	defaults evict.Policy
 
-	movers []*mover        // by namespace and name
-	ailing map[string]bool // the workloads, by UID, that have an unready mover
+	movers    []*mover // by namespace and name
+	classes   []*class
+	reserving map[string]bool // by scheduler: it knows Reservations
+	probe     migration.Job   // spares an allocation for each question to a Round
+	ailing    map[string]bool // the workloads, by UID, that have an unready mover
 
 	// These are made anew by each pass.
 	idle  *migration.Round // of a cluster in which nothing moves
@@ -118,7 +121,7 @@ func (p *planner) survey(plan *Plan) {
 	}
 	slices.SortFunc(pods, comparePods)
 	busy := unfinishedJobs(p.state, p.opts.Jobs)
-	p.ailing = map[string]bool{}
+	p.ailing, p.reserving = map[string]bool{}, map[string]bool{}
 	for _, pod := range pods {
 		if reason := p.reasonToStay(pod); pod.Terminating() {
 			plan.Leaving = append(plan.Leaving, pod)

@@ -20,14 +20,14 @@ func (p *planner) explain(movers []*mover) {
 	for _, m := range movers {
 		name := m.pod.Namespace + "/" + m.pod.Name
 		block := func(code evict.Code, message string) { m.blocked = Blocked{m.pod, code, message} }
-		// The last way asks least of a node, and its refusal names no mode as a way out.
-		last := len(m.ways) - 1
+		last := len(m.ways) - 1 // it asks least of a node
 		open := last
 		for open >= 0 && !p.open(m, &m.ways[open]) {
 			open--
 		}
 		refusal := m.ways[last].refusal
 		if open < 0 {
+			refusal = m.blocker()
 			block(refusal.First().Code, refusal.String())
 			continue
 		}
@@ -48,6 +48,22 @@ func (p *planner) explain(movers []*mover) {
 	}
 }
 
+// blocker picks, for a pod that every mode refuses, the reasons that all of them
+// give. If they have none in common, it is the last mode's.
+func (m *mover) blocker() evict.Decision {
+	last := m.ways[len(m.ways)-1].refusal
+	common := slices.Clone(last.Reasons)
+	for _, w := range m.ways {
+		common = slices.DeleteFunc(common, func(r evict.Reason) bool {
+			return !slices.ContainsFunc(w.refusal.Reasons, func(other evict.Reason) bool { return other.Code == r.Code })
+		})
+	}
+	if len(common) == 0 {
+		return last
+	}
+	return evict.Decision{Reasons: common}
+}
+
 // A shortage is why a pod that may move has nowhere to go.
 type shortage struct {
 	code      evict.Code
@@ -57,12 +73,13 @@ type shortage struct {
 
 func (p *planner) shortage(m *mover, w *way) shortage {
 	fit := p.fit(m, w.mode)
-	counts := map[cluster.Rule]int{}
+	var seen [cluster.RuleUnknown]bool
 	var unknown cluster.Verdict
-	for _, node := range p.room.hosts {
-		v := fit.On(node.node.Name)
-		if counts[v.Rule()]++; v.Unknown() {
+	for node, v := range fit.All() {
+		if rule := v.Rule(); v.Unknown() {
 			unknown = v
+		} else if !seen[rule] && !p.drains(node.Name) {
+			seen[rule] = true
 		}
 	}
 	if node := p.wayBack(m); node != nil && !w.reserves {
@@ -74,7 +91,7 @@ func (p *planner) shortage(m *mover, w *way) shortage {
 			"may or may not fit on another node, %v: ask for mode EvictDirectly to move it all the same", unknown)}
 	}
 	s := shortage{code: migration.CodeNoNodeFits}
-	if w.mode != migration.EvictDirectly {
+	if w.mode != migration.EvictDirectly && !p.hopeless(m) {
 		for range p.hostsFor(p.fit(m, migration.EvictDirectly), migration.EvictDirectly) {
 			s.otherMode = true
 			break
@@ -82,7 +99,7 @@ func (p *planner) shortage(m *mover, w *way) shortage {
 	}
 	remedy := "add a node"
 	for _, r := range slices.Backward(remedies) {
-		if slices.ContainsFunc(r.rules, func(rule cluster.Rule) bool { return counts[rule] > 0 }) {
+		if slices.ContainsFunc(r.rules, func(rule cluster.Rule) bool { return seen[rule] }) {
 			remedy = r.text
 			break
 		}
@@ -90,12 +107,14 @@ func (p *planner) shortage(m *mover, w *way) shortage {
 	if s.otherMode && p.opts.Mode != "" {
 		remedy += ", or use mode EvictDirectly"
 	}
-	if counts[cluster.RuleOwnReservation] > 0 {
+	if seen[cluster.RuleOwnReservation] {
 		s.code = migration.CodeBlocksOwnReservation
 	}
-	s.text = fmt.Sprintf("has no node to go to by %s once the planned moves are made (%s): %s", w.mode, fit.Summary(), remedy)
+	s.text = fmt.Sprintf("has no node to go to%s (%s): %s", how[w.mode], fit.Summary(), remedy)
 	return s
 }
+
+var how = map[migration.Mode]string{migration.SurgeFirst: " by a surge", migration.ReservationFirst: " with a Reservation"}
 
 // remedies are in the order in which fit applies the rules, so the last that
 // occurs is about the nodes that came nearest to taking the pod.

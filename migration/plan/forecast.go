@@ -82,77 +82,97 @@ func (p *planner) wayBack(m *mover) *kube.Node {
 	return nil
 }
 
-// demand adds up what the unsteered movers need, as shares of the free room.
-func (p *planner) demand(movers []*mover) (sum float64) {
+// A demand is what the unsteered movers need.
+type demand struct {
+	pods    int
+	shares  float64 // of the free room, summed over pods and resources
+	largest []int64 // by resource
+}
+
+func (p *planner) demand(movers []*mover) demand {
+	all := demand{largest: make([]int64, len(p.room.total))}
 	for _, m := range movers {
-		if _, ok := p.unsteered(m); ok && !p.room.exhausted(m.class) {
+		if _, ok := p.unsteered(m); ok && !p.hopeless(m) {
+			all.pods++
 			for d, units := range m.class.need {
-				sum += float64(units) / max(p.room.total[d], 1)
+				all.shares, all.largest[d] = all.shares+float64(units)/max(p.room.total[d], 1), max(all.largest[d], units)
 			}
 		}
 	}
-	return sum
+	return all
 }
+
+// hopeless reports whether there is no room for an unsteered replacement.
+func (p *planner) hopeless(m *mover) bool { return !m.class.provided && p.room.full(m.class) }
 
 // sure reports whether m will find a node wherever the others go. To shut it out
 // of a node they must use up what that node has to spare of some resource, and
-// they cannot do that on all nodes with less than the sum. A rival shuts it out
-// of a node at no cost. For other ties there is no proof, only a wide margin.
-func (p *planner) sure(m *mover, mode migration.Mode, demand float64) bool {
-	if p.room.exhausted(m.class) {
+// they may be too small or too few to do that on all. A rival shuts it out of a
+// node by being there. For ordered ties there is no proof, only a wide margin.
+func (p *planner) sure(m *mover, mode migration.Mode, others demand) bool {
+	if p.hopeless(m) {
 		return false
 	}
-	lost := 0
+	lost := 0.0 // nodes
 	for _, t := range m.ties {
-		if t.ordered {
+		switch t.kind {
+		case ordered:
 			lost += sample
-		} else {
-			lost += len(t.members) - 1
+		case apart:
+			lost += float64(len(t.members) - 1)
 		}
 	}
-	var sum, most float64
+	var shares, pods spoiling
 	for h := range p.hostsFor(p.fit(m, mode), mode) {
-		spare := math.Inf(1)
+		share, count := math.MaxFloat32, math.MaxFloat32
 		for d, units := range m.class.need {
-			if units > 0 {
-				spare = min(spare, float64(max(h.free[d]-units, 0))/max(p.room.total[d], 1))
+			if spare := max(h.free[d]-units, 0); units > 0 {
+				share = min(share, float64(spare)/max(p.room.total[d], 1))
+				count = min(count, float64(spare/max(others.largest[d], 1))+1)
 			}
 		}
-		if sum, most = sum+spare, max(most, spare); sum-float64(float64(lost)*most) > demand {
+		if shares.add(share, lost) > others.shares || pods.add(count, lost) >= float64(others.pods) {
 			return true
 		}
 	}
 	return false
 }
 
-// maxReorders bounds how often the contested moves are tried in another order.
-const maxReorders = 8
+// spoiling is what it takes to shut a pod out of some nodes.
+type spoiling struct{ sum, most float64 }
+
+// add counts one more node, and returns the sum if the best few were lost anyway.
+func (s *spoiling) add(cost, lost float64) float64 {
+	s.sum, s.most = s.sum+cost, max(s.most, cost)
+	return s.sum - float64(lost*s.most)
+}
+
+// These bound how often the contested moves are tried in another order, and how
+// many moves that comes to.
+const (
+	maxReorders = 32
+	maxRetries  = 4000
+)
 
 // contest places the movers one by one where the scheduler would. If some are
 // crowded out, it tries again with those in front, and keeps the best order.
 func (p *planner) contest(order []*mover) {
-	var best []*mover
-	fewest := len(order) + 1
-	for try := 0; try*len(order) <= baseEffort && try < maxReorders; try++ {
+	best, fewest := order, len(order)+1
+	for range min(maxReorders, maxRetries/max(len(order), 1)) {
 		var left []*mover
-		keep := false
-		p.state.Try(func() bool {
-			left = p.predictEach(order, contested)
-			// The first to go was crowded out by nobody.
-			keep = len(left) == 0 || len(left) == len(order) || len(left) <= fewest && (try+1)*len(order) > baseEffort
-			return keep
-		})
-		if keep {
-			return
-		}
-		if len(left) < fewest {
-			best, fewest = order, len(left)
-		}
+		p.try(func() { left = p.predictEach(order, contested) })
+		stuck := len(left)
 		for _, m := range order {
 			if m.placed() {
 				p.room.unseat(m)
 				left, m.placement = append(left, m), placement{}
 			}
+		}
+		if stuck < fewest {
+			best, fewest = order, stuck
+		}
+		if stuck == 0 || slices.Equal(left, order) {
+			break
 		}
 		order = left
 	}
@@ -166,7 +186,7 @@ func (p *planner) predictEach(movers []*mover, s stage) (left []*mover) {
 // predict places m where the scheduler would put its replacement now.
 func (p *planner) predict(m *mover, s stage) bool {
 	for mode := range p.modes(m, false) {
-		if p.room.exhausted(m.class) {
+		if p.hopeless(m) {
 			break
 		}
 		fit := p.fit(m, mode)
@@ -186,9 +206,9 @@ func (p *planner) predict(m *mover, s stage) bool {
 }
 
 // besideTerminating returns the node for a replacement that is made while the
-// evicted pod still shuts down, if that can make a difference and there is one.
+// evicted pod still shuts down, or nil if there is none.
 func (p *planner) besideTerminating(m *mover, mode migration.Mode) *kube.Node {
-	if mode != migration.EvictDirectly || len(m.ties) == 0 && !m.class.picky || m.pod.Controller().Kind == kube.KindStatefulSet {
+	if mode != migration.EvictDirectly || m.class.plain || m.pod.Controller().Kind == kube.KindStatefulSet {
 		return nil
 	}
 	leaving := *m.pod

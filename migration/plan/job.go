@@ -85,7 +85,7 @@ func (p *planner) takes(m *mover) time.Duration {
 			minReady = min(time.Duration(max(d.Spec.MinReadySeconds, 0))*time.Second, longestStep)
 		}
 		return p.opts.Startup + minReady + grace
-	case m.pod.Controller().Kind == kube.KindReplicaSet: // it replaces a pod at once
+	case m.replacedAtOnce():
 		return max(p.opts.Startup, grace)
 	}
 	return grace + p.opts.Startup

@@ -60,7 +60,11 @@ var safestFirst = []migration.Mode{migration.SurgeFirst, migration.ReservationFi
 
 func (p *planner) newMover(pod *kube.Pod) *mover {
 	m := &mover{pod: pod, job: p.newJob(pod), workload: p.state.Scale(pod).UID, ways: make([]way, 0, len(safestFirst))}
-	reserves := migration.MoveOf(p.cfg, pod, migration.SurgeFirst).Reserved
+	reserves, known := p.reserving[pod.Scheduler()]
+	if !known {
+		reserves = migration.MoveOf(p.cfg, pod, migration.SurgeFirst).Reserved
+		p.reserving[pod.Scheduler()] = reserves
+	}
 	for _, mode := range safestFirst {
 		if p.opts.Mode == "" || p.opts.Mode == mode {
 			m.ways = append(m.ways, way{mode: mode, reserves: reserves && mode != migration.EvictDirectly})
@@ -71,6 +75,9 @@ func (p *planner) newMover(pod *kube.Pod) *mover {
 
 // recreated reports whether something replaces the pod.
 func (m *mover) recreated() bool { return m.pod.Controller() != nil }
+
+// replacedAtOnce reports whether the replacement comes as soon as the pod begins to terminate.
+func (m *mover) replacedAtOnce() bool { return m.pod.Controller().Kind == kube.KindReplicaSet }
 
 // modes yields, safest first, the modes that no rule refuses, among those that
 // reserve room or those that do not. The pod must not have moved.
@@ -89,9 +96,9 @@ func (p *planner) open(m *mover, w *way) bool {
 	if !w.asked {
 		// A paused job is judged by every rule but the costly ones that look for
 		// a node, and finding a node is the planner's own work.
-		job := *m.job
-		job.Spec.Mode, job.Spec.Paused = w.mode, true
-		d := p.idle.Check(&job)
+		p.probe = *m.job
+		p.probe.Spec.Mode, p.probe.Spec.Paused = w.mode, true
+		d := p.idle.Check(&p.probe)
 		d.Reasons = slices.DeleteFunc(d.Reasons, func(r evict.Reason) bool { return r.Code == migration.CodePaused })
 		// Moving an unready sibling may end a wait, which only the rehearsal can tell.
 		if w.asked = true; d.Verdict() == evict.Deny || !p.ailing[m.workload] {

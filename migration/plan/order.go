@@ -22,7 +22,7 @@ func (p *planner) order() []*mover {
 	begin := 0      // of the current stage
 	for i, m := range movers {
 		switch {
-		case i > 0 && (m.stage != movers[i-1].stage || m.stage == contested):
+		case i > 0 && (m.stage != movers[i-1].stage || m.stage == contested && !interchangeable(m, movers[i-1])):
 			m.after = funnel(movers[begin:i])
 			gate, begin = m, i
 			clear(last)
@@ -35,13 +35,16 @@ func (p *planner) order() []*mover {
 			if before := last[t]; before != nil && !slices.Contains(m.after, before) {
 				m.after = append(m.after, before)
 			}
-			if t.ordered {
+			if t.kind == ordered || t.kind == single && m.stage == steered {
 				last[t] = m
 			}
 		}
 	}
 	return movers
 }
+
+// interchangeable reports whether two moves fill the same places in either order.
+func interchangeable(a, b *mover) bool { return a.class == b.class && a.class.plain }
 
 // fewAfter is how many names are worth repeating on every job of a stage, to spare it a wave.
 const fewAfter = 8

@@ -27,8 +27,8 @@ type entry struct {
 }
 
 const (
-	maxSwaps   = 200  // for one pod
-	baseEffort = 4000 // swaps for a plan, and one more for every four pods
+	maxSwaps   = 1000 // for one pod, and fewer in a small plan
+	baseEffort = 8000 // swaps for a plan, and one more for every four pods
 	maxOffers  = 48   // nodes weighed for one swap
 )
 
@@ -53,7 +53,7 @@ func (r *repair) makeRoom(m *mover) (ok bool) {
 			}
 			r.homeless[next]++
 			out := r.swapIn(next)
-			if swaps++; out == nil || swaps > maxSwaps {
+			if swaps++; out == nil || swaps > min(maxSwaps, len(r.movers)*len(r.movers)) {
 				return false
 			}
 			waiting = append(waiting, out...)
@@ -112,7 +112,10 @@ func (r *repair) swapIn(m *mover) []*mover {
 // offers lists, cheapest first, hosts where only other movers seem to be in the way.
 func (r *repair) offers(m *mover, mode migration.Mode) (offers []offer) {
 	fit, hosts := r.fit(m, mode), r.room.hosts
-	for range hosts {
+	for i := range hosts {
+		if i%maxOffers == maxOffers-1 {
+			r.effort--
+		}
 		h := hosts[r.room.cursor]
 		r.room.cursor = (r.room.cursor + 1) % len(hosts)
 		if len(h.guests) == 0 || !crowded(fit.On(h.node.Name)) {
@@ -149,7 +152,7 @@ func (r *repair) offerOn(h *host, m *mover) (o offer, ok bool) {
 		}
 	}
 	for _, g := range h.guests {
-		if g.loose() && slices.ContainsFunc(g.ties, func(t *tie) bool { return slices.Contains(m.ties, t) }) {
+		if g.loose() && slices.ContainsFunc(g.ties, func(t *tie) bool { return t.kind != single && slices.Contains(m.ties, t) }) {
 			add(g)
 		}
 	}
@@ -166,7 +169,7 @@ func (r *repair) offerOn(h *host, m *mover) (o offer, ok bool) {
 // loose reports whether a planned move can be changed without upsetting later ones.
 func (m *mover) loose() bool {
 	for _, t := range m.ties {
-		if t.ordered && slices.ContainsFunc(t.members, func(other *mover) bool { return other.turn > m.turn }) {
+		if t.kind == ordered && slices.ContainsFunc(t.members, func(other *mover) bool { return other.turn > m.turn }) {
 			return false
 		}
 	}

@@ -19,6 +19,7 @@ type room struct {
 	total     []float64 // free on all hosts together
 	weight    []float64 // of one unit: the scarcer, the heavier
 	tight     bool      // the movers need much of what is free
+	freed     int       // rises whenever a host gains room
 	cursor    int       // the host at which the next search begins
 }
 
@@ -35,7 +36,7 @@ const tightShare = 0.5
 
 // measure sizes up the hosts and the movers.
 func (p *planner) measure() *room {
-	r := &room{state: p.state, byNode: map[*kube.Node]*host{}}
+	r := &room{state: p.state, freed: 1, byNode: map[*kube.Node]*host{}}
 	for node := range p.state.Nodes() {
 		if !p.drains(node.Name) {
 			h := &host{node: node, index: len(r.hosts)}
@@ -43,9 +44,9 @@ func (p *planner) measure() *room {
 		}
 	}
 	asked := map[string]bool{"pods": true}
-	for c := range p.classes {
-		for name := range c.requests {
-			asked[name] = true
+	for _, c := range p.classes {
+		for _, request := range c.requests {
+			asked[request.Name] = true
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(asked)) {
@@ -62,8 +63,8 @@ func (p *planner) measure() *room {
 	}
 
 	demand := make([]float64, n)
-	for c := range p.classes {
-		c.need = r.amounts(c.requests)
+	for _, c := range p.classes {
+		c.need, c.fullAt = r.amounts(c.requests), 0
 		for d, units := range c.need {
 			demand[d] += float64(units) * float64(len(c.members))
 		}
@@ -72,7 +73,7 @@ func (p *planner) measure() *room {
 		pressure := demand[d] / total
 		r.weight[d], r.tight = min(pressure, 1)/total, r.tight || pressure > tightShare
 	}
-	for c := range p.classes {
+	for _, c := range p.classes {
 		c.size = 0
 		for d, units := range c.need {
 			c.size += float64(float64(units) * r.weight[d])
@@ -81,26 +82,18 @@ func (p *planner) measure() *room {
 	return r
 }
 
-func (p *planner) classes(yield func(*class) bool) {
-	for _, m := range p.movers {
-		if m.class.members[0] == m && !yield(m.class) {
-			return
+// amounts converts requests to the units of [cluster.State.Free].
+func (r *room) amounts(requests []kube.Request) []int64 {
+	need := make([]int64, len(r.resources))
+	for _, request := range requests {
+		if d := slices.Index(r.resources, request.Name); d >= 0 && request.Name == "cpu" {
+			need[d] = max(request.Quantity.MilliValue(), 0)
+		} else if d >= 0 {
+			need[d] = max(request.Quantity.Value(), 0)
 		}
 	}
-}
-
-// amounts converts requests to the units of [cluster.State.Free].
-func (r *room) amounts(requests kube.ResourceList) []int64 {
-	need := make([]int64, len(r.resources))
-	for d, name := range r.resources {
-		switch name {
-		case "pods":
-			need[d] = 1
-		case "cpu":
-			need[d] = max(requests[name].MilliValue(), 0)
-		default:
-			need[d] = max(requests[name].Value(), 0)
-		}
+	if d := slices.Index(r.resources, "pods"); d >= 0 {
+		need[d] = 1
 	}
 	return need
 }
@@ -122,6 +115,7 @@ func (r *room) seat(m *mover) {
 func (r *room) unseat(m *mover) {
 	i := slices.Index(m.host.guests, m)
 	m.host.guests = slices.Delete(m.host.guests, i, i+1)
+	r.freed++
 	r.refresh(m.host)
 }
 
@@ -133,6 +127,27 @@ func (r *room) exhausted(c *class) bool {
 		}
 	}
 	return false
+}
+
+// full reports whether no host has what c needs. It spares the question to each.
+func (r *room) full(c *class) bool {
+	if c.fullAt == r.freed {
+		return true
+	}
+	if slices.ContainsFunc(r.hosts[r.cursor:], c.fitsIn) || slices.ContainsFunc(r.hosts[:r.cursor], c.fitsIn) {
+		return false
+	}
+	c.fullAt = r.freed
+	return true
+}
+
+func (c *class) fitsIn(h *host) bool {
+	for d, units := range c.need {
+		if units > h.free[d] {
+			return false
+		}
+	}
+	return true
 }
 
 // spare says how much of the scarce resources h would have left with c on it.

@@ -15,11 +15,12 @@ import (
 const sample = 16
 
 // hardestFirst orders the movers: those with the fewest nodes to choose from,
-// then those that are particular about them, then the largest.
+// then those that are particular about them, then the largest. Unready pods come
+// before all, since their siblings may have to wait for them.
 func (p *planner) hardestFirst() []*mover {
-	for c := range p.classes {
+	for _, c := range p.classes {
 		c.choices = sample
-		if !c.picky {
+		if !c.picky() || p.room.full(c) {
 			continue
 		}
 		c.choices = 0
@@ -30,16 +31,24 @@ func (p *planner) hardestFirst() []*mover {
 		}
 	}
 	rank := func(c *class) int {
-		if !c.picky {
+		if !c.picky() {
 			return sample
 		}
 		return bits.Len(uint(c.choices))
 	}
-	order := slices.Clone(p.movers)
-	slices.SortStableFunc(order, func(a, b *mover) int {
-		return cmp.Or(rank(a.class)-rank(b.class), cmp.Compare(b.class.size, a.class.size))
-	})
-	return order
+	classes := slices.Clone(p.classes)
+	slices.SortStableFunc(classes, func(a, b *class) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(b.size, a.size)) })
+	var unready, ready []*mover
+	for _, c := range classes {
+		for _, m := range c.members {
+			if m.pod.Ready() {
+				ready = append(ready, m)
+			} else {
+				unready = append(unready, m)
+			}
+		}
+	}
+	return append(unready, ready...)
 }
 
 // hostsFor yields the hosts that take a move, from the cursor on and round again.
@@ -57,16 +66,23 @@ func (p *planner) hostsFor(fit *cluster.Fit, mode migration.Mode) iter.Seq[*host
 	}
 }
 
-// choose returns the best of a sample of the hosts that take a move, or nil.
+// choose returns a host that takes the move, or nil. With room to spare that is
+// the scheduler's own choice, and otherwise the one of a sample that it fills best.
 func (p *planner) choose(m *mover, mode migration.Mode) (best *host) {
+	fit := p.fit(m, mode)
+	if !p.room.tight {
+		node := fit.Best()
+		if node == nil {
+			return nil
+		}
+		if h := p.room.byNode[node]; h != nil && p.accepts(fit.On(node.Name), mode) {
+			return h
+		}
+	}
 	var least float64
 	seen, last := 0, p.room.cursor
-	for h := range p.hostsFor(p.fit(m, mode), mode) {
-		cost := p.room.spare(h, m.class)
-		if !p.room.tight { // then spread the load
-			cost = -cost
-		}
-		if best == nil || cost < least {
+	for h := range p.hostsFor(fit, mode) {
+		if cost := p.room.spare(h, m.class); best == nil || cost < least {
 			best, least = h, cost
 		}
 		if seen, last = seen+1, h.index; seen == sample {
@@ -88,7 +104,7 @@ func (p *planner) steer(movers []*mover) []*mover {
 
 func (p *planner) reserve(m *mover) bool {
 	for mode := range p.modes(m, true) {
-		if p.room.exhausted(m.class) {
+		if p.room.full(m.class) {
 			break
 		}
 		if h := p.choose(m, mode); h != nil {
@@ -117,7 +133,7 @@ func placeEach(movers []*mover, place func(*mover) bool) []*mover {
 				continue
 			}
 			for _, t := range m.ties {
-				if t.ordered {
+				if t.kind == ordered {
 					moved[t], again = clock, true
 				}
 			}

@@ -130,9 +130,8 @@ func (r *rehearsal) arbitrate(round, firstOfWave int) (admitted []*runner, wake,
 		if n.done || slices.ContainsFunc(n.scopes[:], func(s *scope) bool { return s.heldIn == round }) {
 			continue
 		}
-		job := *n.job
-		job.Spec.Mode = n.mode
-		a := arbiter.Admit(&job)
+		n.job.Spec.Mode = n.mode
+		a := arbiter.Admit(n.job)
 		if n.verdict = a.Decision; len(a.Decision.Reasons) == 0 {
 			n.done, admitted, r.history = true, append(admitted, n), append(r.history, a.Patch().Job)
 			r.starts = append(r.starts, r.clock)
@@ -202,9 +201,12 @@ func (r *rehearsal) finish(runners []*runner) {
 	r.ready = slices.DeleteFunc(r.ready, func(n *runner) bool { return n.done })
 	before := len(r.ready)
 	for _, n := range runners {
-		r.apply(n.mover)
-		if n.host == nil || !n.pod.Ready() {
+		// Most moves change only where there is room, and each is known to find its own.
+		if healthChanges := n.host == nil || !n.pod.Ready(); healthChanges {
+			r.apply(n.mover)
 			r.recount(n.mover)
+		} else if n.ordered() || r.cfg.NodeFit {
+			r.apply(n.mover)
 		}
 		for _, next := range n.followers {
 			if next.waitsFor--; next.waitsFor == 0 {
