@@ -12,7 +12,7 @@ import (
 // Pod draws a pod as the API server stores it. It may have any placement rule that
 // podmove models, a sidecar, a host port, local storage or a protection; be
 // pending, unready or terminating; and have any of several controllers, or none.
-// It shrinks to a Ready pod of a ReplicaSet that requests 500m of CPU.
+// It shrinks to a Ready pod of a Deployment that requests 500m of CPU.
 func Pod() *rapid.Generator[*kube.Pod] {
 	return rapid.Custom(func(t *rapid.T) *kube.Pod {
 		w := drawWorkload(t).named(pick(t, "app", apps...))

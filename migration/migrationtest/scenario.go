@@ -14,8 +14,8 @@ import (
 	"github.com/podmove/podmove/reservation"
 )
 
-// Scenario draws a cluster of up to 5 nodes and 3 workloads, with up to 4 new jobs,
-// a configuration, and the faults that may strike. Each pod runs where the
+// Scenario draws a cluster of up to 5 nodes and 3 workloads with up to 3 new jobs
+// each, a configuration, and the faults that may strike. Each pod runs where the
 // scheduler could have put it, or is pending. There may be disruption budgets,
 // zonal volumes, supplied Reservations, and two jobs for one pod.
 //
@@ -28,8 +28,7 @@ func Scenario() *rapid.Generator[sim.Scenario] {
 		if chance(t, "spare node", evenly) { // or too many pods would have nowhere to go
 			nodes = append(nodes, plainNode())
 		}
-		workloads := rapid.SliceOfN(rapid.Custom(drawWorkload), 1, len(apps)).Draw(t, "workloads")
-		requests := rapid.SliceOfN(rapid.Custom(drawRequest), 1, 4).Draw(t, "jobs")
+		tenants := rapid.SliceOfN(rapid.Custom(drawTenant), 1, len(apps)).Draw(t, "workloads")
 
 		b := builder{state: cluster.New()}
 		var cordoned []*kube.Node
@@ -43,14 +42,19 @@ func Scenario() *rapid.Generator[sim.Scenario] {
 			b.state.Set(n)
 			b.objects = append(b.objects, nodes[i])
 		}
-		for i, w := range workloads {
-			b.addWorkload(w.named(apps[i]))
+		for i, w := range tenants {
+			w.pods = b.addWorkload(w.named(apps[i]))
 		}
 		for _, n := range cordoned {
 			b.state.Set(n)
 		}
-		for i, r := range requests {
-			b.addJob(r, i+1)
+		for _, w := range tenants {
+			for i, r := range w.requests {
+				b.addJob(r, w.pods[(r.pod+i)%len(w.pods)]) // by default, each job has a pod of its own
+			}
+		}
+		if b.jobs == 0 {
+			b.addJob(request{order: order{spec: migration.Spec{TTL: "5m"}}}, tenants[0].pods[0])
 		}
 		return sim.Scenario{
 			Objects: b.objects, Start: Now(), Config: Config().Draw(t, "config"),
@@ -71,6 +75,17 @@ func drawFaults(t *rapid.T) sim.Fault {
 	return faults
 }
 
+// A tenant is a workload with the jobs for its pods, so that they shrink away together.
+type tenant struct {
+	*workload
+	requests []request
+	pods     []*kube.Pod
+}
+
+func drawTenant(t *rapid.T) *tenant {
+	return &tenant{workload: drawWorkload(t), requests: rapid.SliceOfN(rapid.Custom(drawRequest), 0, 3).Draw(t, "jobs")}
+}
+
 // A request is a job's choices within a scenario.
 type request struct {
 	order
@@ -85,7 +100,7 @@ type request struct {
 func drawRequest(t *rapid.T) request {
 	return request{
 		order:    drawOrder(t),
-		pod:      rapid.IntRange(0, 14).Draw(t, "pod"),
+		pod:      rapid.IntRange(0, 4).Draw(t, "pod"),
 		supplied: chance(t, "supplied", often),
 		room:     drawRoom(t),
 		node:     pick(t, "node", nodeNames[1], nodeNames[2], nodeNames[0]),
@@ -96,9 +111,9 @@ func drawRequest(t *rapid.T) request {
 
 // A builder adds objects to a cluster in which they fit.
 type builder struct {
-	state   *cluster.State
-	objects []kube.Object
-	pods    []*kube.Pod
+	state      *cluster.State
+	objects    []kube.Object
+	pods, jobs int // so far
 }
 
 func (b *builder) add(objects ...kube.Object) {
@@ -108,29 +123,31 @@ func (b *builder) add(objects ...kube.Object) {
 	b.objects = append(b.objects, objects...)
 }
 
-func (b *builder) addWorkload(w *workload) {
+func (b *builder) addWorkload(w *workload) (pods []*kube.Pod) {
 	for _, owner := range w.owners {
 		b.add(owner)
 	}
 	for i := range int(w.replicas) {
 		pod := w.pod(i)
 		if nodes := slices.Collect(b.state.Fit(pod).Nodes()); len(nodes) > 0 {
-			node := nodes[len(b.pods)%len(nodes)]
+			node := nodes[b.pods%len(nodes)]
 			w.start(pod, node.Name, i)
 			if w.zonal && w.kind == kube.KindStatefulSet {
 				b.add(mount(pod, node)...)
 			}
 		}
 		b.add(pod)
-		b.pods = append(b.pods, pod)
+		pods, b.pods = append(pods, pod), b.pods+1
 	}
 	if w.budget != nil {
 		b.add(w.disruptionBudget())
 	}
+	return pods
 }
 
-func (b *builder) addJob(r request, number int) {
-	pod := b.pods[(r.pod+number-1)%len(b.pods)] // by default, each job has a pod of its own
+func (b *builder) addJob(r request, pod *kube.Pod) {
+	b.jobs++
+	number := b.jobs
 	job := r.job(pod, number)
 	if job.Spec.Mode == migration.SurgeFirst && pod.Labels[labelHash] == "" && !r.insists {
 		job.Spec.Mode = "" // only a Deployment's pod can surge
