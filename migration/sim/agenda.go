@@ -1,0 +1,410 @@
+package sim
+
+import (
+	"container/heap"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/podmove/podmove/migration"
+	"github.com/podmove/podmove/migration/kube"
+	"github.com/podmove/podmove/reservation"
+)
+
+// An agenda decides which move [World.Run] makes next. It holds the moves that
+// may have something to do, so that a run costs what changes, not what exists.
+// A search has no agenda, and the methods that hear of changes accept nil.
+type agenda struct {
+	w     *World
+	chaos *chaos // nil without faults
+
+	queue  []task
+	queued map[task]struct{}
+	alarms alarms
+	set    map[task]int64 // when each task's alarm is due; an entry of alarms that differs is void
+	serial int
+
+	open      roster // jobs to reconcile when anything changes
+	recent    roster // jobs that arbitration must see
+	throttled roster // jobs that wait for a token of evictQPS
+	unplaced  roster // pods and Reservations to schedule when anything changes
+
+	news, newRoom, newsForArbiter bool
+	nextRound                     int64     // no arbitration before this second
+	tokensAt                      time.Time // when the bucket of evictQPS is full again
+	pace                          migration.Pace
+
+	moves, jobs int
+	bypassed    bool // moves were applied from outside since the last run
+}
+
+// A task is a move that leaves no choice open.
+type task struct {
+	verb verb
+	key  kube.Key
+}
+
+func newAgenda(w *World) *agenda {
+	return &agenda{w: w, chaos: newChaos(&w.scenario), queued: map[task]struct{}{}, set: map[task]int64{}, pace: w.scenario.Config.Pace()}
+}
+
+// patience bounds a run far above what its jobs and objects can need.
+func (a *agenda) patience() int { return 100_000 + 10_000*a.jobs + 20*len(a.w.objects.rows) }
+
+func (a *agenda) abandon() {
+	*a = *newAgenda(a.w)
+}
+
+func (a *agenda) push(m Move) {
+	t := task{m.verb, m.key}
+	if _, ok := a.queued[t]; !ok {
+		a.queued[t] = struct{}{}
+		a.queue = append(a.queue, t)
+	}
+}
+
+func (a *agenda) idle() bool {
+	return !a.awaits() && len(a.queue) == 0 && !a.news && !a.newRoom && !a.newsForArbiter
+}
+
+// awaits reports whether anything is due later, other than the expiry of a Reservation.
+func (a *agenda) awaits() bool {
+	for t := range a.set {
+		if t.verb != upkeep {
+			return true
+		}
+	}
+	return len(a.throttled.members) > 0
+}
+
+// next takes a move that is due. The passes over waiting things come last, so
+// that one pass serves many changes.
+func (a *agenda) next() (Move, bool) {
+	for len(a.queue) == 0 {
+		if !a.refill() {
+			return Move{}, false
+		}
+	}
+	if a.chaos != nil {
+		i := a.chaos.rand.IntN(len(a.queue))
+		a.queue[0], a.queue[i] = a.queue[i], a.queue[0]
+	}
+	t := a.queue[0]
+	a.queue = a.queue[1:]
+	delete(a.queued, t)
+	return Move{verb: t.verb, key: t.key}, true
+}
+
+func (a *agenda) refill() bool {
+	switch {
+	case a.newRoom:
+		a.newRoom = false
+		for _, k := range a.unplaced.list(func(k kube.Key) bool { return !unplaced(a.w.Get(k)) }) {
+			a.push(Move{verb: schedule, key: k})
+		}
+	case a.news:
+		a.news = false
+		for _, k := range a.open.list(nil) {
+			if !a.throttled.members[k] {
+				a.push(Move{verb: reconcile, key: k})
+			}
+		}
+	case len(a.throttled.members) > 0 && !a.tokenDue().After(a.w.Now()):
+		a.push(Move{verb: reconcile, key: a.throttled.pop()})
+	case a.newsForArbiter:
+		a.newsForArbiter = false
+		a.alarm(task{verb: admit}, a.nextRound)
+		a.ring()
+	default:
+		return false
+	}
+	return true
+}
+
+// looked hears what a move's turn was.
+func (a *agenda) looked(m Move, t turn) {
+	key := task{m.verb, m.key}
+	if m.verb == admit {
+		a.nextRound = ceil(a.w.Now().Add(a.pace.Interval)).Unix()
+	}
+	if t.wake.IsZero() {
+		delete(a.set, key)
+	} else {
+		a.alarm(key, max(ceil(t.wake).Unix(), a.w.clock+1))
+	}
+	if m.verb == reconcile && t.do == nil && t.wake.IsZero() && !a.w.outbox.has(m.key) && a.w.settled(a.w.cachedJob(m.key)) {
+		a.open.drop(m.key)
+	}
+}
+
+// settled reports whether only a change to the job or its Reservation could
+// give the controller more to do for it.
+func (w *World) settled(job *migration.Job) bool {
+	if job == nil {
+		return true
+	}
+	r := w.reservationOf(job)
+	return job.Status.Phase.Final() && len(job.Finalizers) == 0 && (r == nil || !holdsRoom(r) || w.history.makers.get(r.UID).jobUID != job.UID)
+}
+
+// played queues what must follow a move, beyond what its changes call for.
+func (a *agenda) played(m Move) {
+	if a == nil {
+		return
+	}
+	switch {
+	case m.verb == admit || m.verb == reconcile || m.verb == send || m.fault&sendFaults != 0:
+		if a.w.outbox.has(m.key) {
+			a.pushSend(m.key)
+		} else if m.key != (kube.Key{}) {
+			a.push(Move{verb: reconcile, key: m.key})
+		} else if m.verb != admit {
+			a.newsForArbiter = true
+		}
+	case m.fault == Crash:
+		a.news, a.newsForArbiter = true, true
+	case m.fault == Lag:
+		a.alarm(task{catchUp, m.key}, a.w.clock+a.chaos.seconds(4))
+	case m.fault == FailBind:
+		a.push(Move{verb: schedule, key: m.key})
+	case m.fault&(PauseJob|TerminateReservation) != 0:
+		a.alarm(task{relent, m.key}, a.w.clock+a.chaos.seconds(15))
+	case m.verb == wait || m.fault == Delay:
+		a.ring()
+	}
+}
+
+// pushSend puts a write first in line, unless faults are to come between.
+func (a *agenda) pushSend(key kube.Key) {
+	a.push(Move{verb: send, key: key})
+	if last := len(a.queue) - 1; a.chaos == nil {
+		a.queue[0], a.queue[last] = a.queue[last], a.queue[0]
+	}
+}
+
+// begin queues what an object of the input calls for.
+func (a *agenda) begin(o kube.Object) {
+	switch o := o.(type) {
+	case *migration.Job:
+		a.noticed(change{nil, o})
+	case *reservation.Reservation:
+		a.changed(change{nil, o})
+	case *kube.Pod:
+		a.podDuties(nil, o)
+	case *kube.Workload:
+		if a.w.managed(o) {
+			a.push(Move{verb: roll, key: o.Key()})
+		} else if a.w.cluster.Census(o.UID).Active < a.w.wanted(o) {
+			a.push(Move{verb: replicate, key: o.Key()})
+		}
+	case *kube.PodDisruptionBudget:
+		if s := o.Status; s != nil && (len(s.DisruptedPods) > 0 || s.ObservedGeneration < o.Generation) {
+			a.push(Move{verb: recount, key: o.Key()})
+		}
+	}
+}
+
+// changed queues what a change in the store calls for from the cluster's own components.
+func (a *agenda) changed(c change) {
+	if a == nil {
+		return
+	}
+	w, o := a.w, c.object()
+	key := o.Key()
+	a.newRoom = a.newRoom || key.Kind != migration.Kind
+	if c.now == nil {
+		for _, k := range w.dependents.under(o.Meta().UID) {
+			a.push(Move{verb: collect, key: k})
+		}
+	} else if w.abandoned(o) {
+		a.push(Move{verb: collect, key: key})
+	}
+	switch o := o.(type) {
+	case *kube.Pod:
+		old, _ := c.old.(*kube.Pod)
+		now, _ := c.now.(*kube.Pod)
+		a.podDuties(old, now)
+		if old != nil && now != nil && maps.Equal(old.Labels, now.Labels) && slices.Equal(old.OwnerReferences, now.OwnerReferences) {
+			old = nil
+		}
+		a.podWatchers(old)
+		a.podWatchers(now)
+	case *reservation.Reservation:
+		a.place(o)
+		a.push(Move{verb: upkeep, key: key})
+	case *kube.Node:
+		for r := range w.cluster.ReservationsOn(o.Name) {
+			a.push(Move{verb: upkeep, key: r.Key()})
+		}
+	case *kube.PodDisruptionBudget:
+		a.push(Move{verb: recount, key: key})
+	case *kube.Workload:
+		a.workloadWatchers(o)
+		for p := range w.cluster.Owned(o.UID) {
+			a.podWatchers(p)
+			if c.now == nil {
+				a.push(Move{verb: collect, key: p.Key()})
+			}
+		}
+	}
+}
+
+func (a *agenda) place(o kube.Object) {
+	if unplaced(o) {
+		a.unplaced.add(o.Key())
+		a.push(Move{verb: schedule, key: o.Key()})
+	}
+}
+
+func (a *agenda) podDuties(old, now *kube.Pod) {
+	if now == nil {
+		delete(a.set, task{kubelet, old.Key()})
+		return
+	}
+	a.place(now)
+	s := &a.w.scenario
+	switch {
+	case now.Terminating() && (old == nil || !old.Terminating()):
+		delay := s.StopDelay
+		if grace := now.DeletionGracePeriodSeconds; grace != nil && *grace < int64(delay/time.Second) {
+			delay = time.Duration(*grace) * time.Second
+		}
+		a.alarm(task{kubelet, now.Key()}, ceil(a.w.Now().Add(delay)).Unix())
+	case starting(now) && (old == nil || !starting(old)):
+		a.alarm(task{kubelet, now.Key()}, ceil(a.w.Now().Add(s.StartDelay)).Unix())
+	case softEvicted(now) && (old == nil || !softEvicted(old)):
+		a.alarm(task{honour, now.Key()}, a.w.clock+1)
+	}
+}
+
+func (a *agenda) podWatchers(p *kube.Pod) {
+	if p == nil {
+		return
+	}
+	if ref := p.Controller(); ref == nil {
+		for _, k := range a.w.adopters.under(p.Namespace) {
+			if a.w.Get(k).(*kube.Workload).Selector().Matches(p.Labels) {
+				a.push(Move{verb: replicate, key: k})
+			}
+		}
+	} else if owner := a.w.cluster.Workload(ref.UID); owner != nil {
+		a.workloadWatchers(owner)
+	} else {
+		a.push(Move{verb: replicate, key: ownerKey(p.Namespace, ref)})
+	}
+	for _, b := range a.w.cluster.Budgets(p) {
+		a.push(Move{verb: recount, key: b.Key()})
+	}
+	if name, _ := reservation.AllocatedTo(p); name != "" {
+		a.push(Move{verb: upkeep, key: kube.Key{Kind: reservation.Kind, Name: name}})
+	}
+}
+
+func (a *agenda) workloadWatchers(workload *kube.Workload) {
+	a.push(Move{verb: replicate, key: workload.Key()})
+	if ref := workload.Controller(); ref != nil {
+		workload = a.w.cluster.Workload(ref.UID)
+	}
+	if workload != nil && a.w.managed(workload) {
+		a.push(Move{verb: roll, key: workload.Key()})
+	}
+}
+
+// noticed hears of a change that has reached the controller's cache.
+func (a *agenda) noticed(c change) {
+	if a == nil {
+		return
+	}
+	a.news, a.newsForArbiter = true, true
+	switch o := c.object().(type) {
+	case *migration.Job:
+		if c.old == nil {
+			a.jobs++
+		}
+		a.reopen(o.Key())
+	case *reservation.Reservation:
+		for i := range o.OwnerReferences {
+			if ref := &o.OwnerReferences[i]; ref.Kind == migration.Kind {
+				a.reopen(jobKey(ref.Name))
+			}
+		}
+	}
+}
+
+func (a *agenda) reopen(job kube.Key) {
+	a.open.add(job)
+	a.recent.add(job)
+	a.push(Move{verb: reconcile, key: job})
+}
+
+func (a *agenda) recentJobs() []kube.Key {
+	window := int64(a.w.scenario.Config.RateWindow() / time.Second)
+	return a.recent.list(func(k kube.Key) bool {
+		if a.open.members[k] {
+			return false
+		}
+		job := a.w.cachedJob(k)
+		return job == nil || a.w.history.jobs.get(job.UID).startedAt+window < a.w.clock
+	})
+}
+
+// tokenDue is the second in which the bucket of evictQPS next has a token.
+func (a *agenda) tokenDue() time.Time {
+	return a.tokensAt.Add(-time.Duration(min(float64(a.pace.EvictBurst-1)*float64(a.tokenGap()), 1<<60))).Truncate(time.Second)
+}
+
+func (a *agenda) tokenGap() time.Duration {
+	return time.Duration(min(float64(time.Second)/a.pace.EvictQPS, 1<<60))
+}
+
+func (a *agenda) takeToken() bool {
+	now := a.w.Now()
+	if a.tokenDue().After(now) {
+		return false
+	}
+	if a.tokensAt.Before(now) {
+		a.tokensAt = now
+	}
+	a.tokensAt = a.tokensAt.Add(a.tokenGap())
+	return true
+}
+
+func (a *agenda) throttle(key kube.Key) {
+	a.throttled.add(key)
+	if deadline := a.w.cachedJob(key).Deadline().Unix(); deadline > a.w.clock {
+		a.alarm(task{reconcile, key}, deadline)
+	}
+}
+
+func (a *agenda) alarm(t task, at int64) {
+	at = max(at, a.w.clock)
+	if was, ok := a.set[t]; !ok || was != at {
+		a.set[t] = at
+		a.serial++
+		heap.Push(&a.alarms, alarm{t, at, a.serial})
+	}
+}
+
+func (a *agenda) nextAlarm() (at time.Time, ok bool) {
+	for len(a.alarms) > 0 && a.set[a.alarms[0].task] != a.alarms[0].at {
+		heap.Pop(&a.alarms)
+	}
+	if len(a.alarms) > 0 {
+		at = time.Unix(a.alarms[0].at, 0)
+	}
+	if len(a.throttled.members) > 0 {
+		at = earlier(at, a.tokenDue())
+	}
+	return at, !at.IsZero()
+}
+
+// ring queues the tasks whose time has come.
+func (a *agenda) ring() {
+	for len(a.alarms) > 0 && a.alarms[0].at <= a.w.clock {
+		due := heap.Pop(&a.alarms).(alarm)
+		if a.set[due.task] == due.at {
+			delete(a.set, due.task)
+			a.push(Move{verb: due.verb, key: due.key})
+		}
+	}
+}

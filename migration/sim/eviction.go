@@ -1,0 +1,67 @@
+package sim
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"time"
+
+	"github.com/podmove/podmove/evict"
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// evict is the Eviction API.
+func (w *World) evict(key kube.Key, body []byte) error {
+	var request struct {
+		Metadata      struct{ Name string }
+		DeleteOptions kube.DeleteOptions
+	}
+	if err := json.Unmarshal(body, &request); err != nil {
+		return refuse(http.StatusBadRequest, "evict %v: %v", key, err)
+	}
+	if request.Metadata.Name != key.Name {
+		return refuse(http.StatusBadRequest, "name in URL does not match name in Eviction object")
+	}
+	pod, _ := w.Get(key).(*kube.Pod)
+	if pod == nil {
+		return notFound(key)
+	}
+	answer := evict.Request(pod, w.cluster.Budgets(pod), w.Now())
+	if answer.Code != http.StatusCreated {
+		return refuse(answer.Code, "%s", answer.Message)
+	}
+	// The disruption is spent even if a precondition then fails.
+	if spent := answer.Budget; spent != nil && len(request.DeleteOptions.DryRun) == 0 {
+		w.write(w.Get(spent.Key()), spent)
+	}
+	return w.delete(key, &request.DeleteOptions)
+}
+
+// recount is the disruption controller.
+func (w *World) recount(key kube.Key) turn {
+	old, _ := w.Get(key).(*kube.PodDisruptionBudget)
+	if old == nil {
+		return turn{}
+	}
+	var t turn
+	next := w.recounted(old)
+	for _, at := range next.Status.DisruptedPods {
+		const patience = 2 * time.Minute // for an evicted pod that does not go
+		t.wake = earlier(t.wake, at.Time().Add(patience+time.Second))
+	}
+	if a, b := old.Status, next.Status; a == nil || !maps.Equal(a.DisruptedPods, b.DisruptedPods) ||
+		a.ObservedGeneration != b.ObservedGeneration || a.DisruptionsAllowed != b.DisruptionsAllowed ||
+		a.CurrentHealthy != b.CurrentHealthy || a.DesiredHealthy != b.DesiredHealthy || a.ExpectedPods != b.ExpectedPods {
+		t.do = func() { w.write(old, next) }
+	}
+	return t
+}
+
+func (w *World) recounted(b *kube.PodDisruptionBudget) *kube.PodDisruptionBudget {
+	next := *b
+	next.Status = new(evict.BudgetStatus(b, w.cluster.Select(b.Namespace, b.Spec.Selector), func(p *kube.Pod) (string, int, bool) {
+		s := w.cluster.Scale(p)
+		return s.UID, s.Replicas, s.Known && s.Key.Kind != kube.KindDaemonSet && s.Key.Kind != kube.KindJob
+	}, w.Now()))
+	return &next
+}

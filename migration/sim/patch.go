@@ -1,0 +1,137 @@
+package sim
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"reflect"
+	"slices"
+
+	"github.com/podmove/podmove/internal/mergepatch"
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// A scope is the part of an object that a patch may change.
+type scope uint8
+
+const (
+	allButStatus scope = iota
+	statusOnly
+	wholeObject
+)
+
+func statusOf(o kube.Object) reflect.Value { return reflect.ValueOf(o).Elem().FieldByName("Status") }
+
+// patch merges the bytes into the stored object. Fields that its type lacks are
+// pruned, as a CRD's schema prunes them.
+func (w *World) patch(key kube.Key, part scope, body []byte) error {
+	old := w.Get(key)
+	if old == nil {
+		return notFound(key)
+	}
+	memo := patchKey{old: old, part: part}
+	if w.patched != nil {
+		memo.body = string(body)
+	}
+	result, known := w.patched[memo]
+	if !known {
+		if result.next, result.err = patched(old, part, body); w.patched != nil {
+			w.patched[memo] = result
+		}
+	}
+	if result.err == nil && result.next != old {
+		w.write(old, result.next)
+	}
+	return result.err
+}
+
+type patchKey struct {
+	old  kube.Object
+	part scope
+	body string
+}
+
+type patchResult struct {
+	next kube.Object
+	err  error
+}
+
+// patched returns old itself if the patch changes nothing, and nil if it lets a deleted object go.
+func patched(old kube.Object, part scope, body []byte) (kube.Object, error) {
+	key := old.Key()
+	next, err := merged(old, body)
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "patch %v: %v", key, err)
+	}
+	was, meta := old.Meta(), next.Meta()
+	if meta.ResourceVersion != "" && meta.ResourceVersion != was.ResourceVersion {
+		return nil, refuse(http.StatusConflict, "Operation cannot be fulfilled on %v: the object has been modified", key)
+	}
+	if next.Key() != key || meta.UID != "" && meta.UID != was.UID {
+		return nil, refuse(http.StatusUnprocessableEntity, "%v is invalid: its name, namespace and uid are immutable", key)
+	}
+	if status := statusOf(next); status.IsValid() && part == statusOnly {
+		next = shallow(old)
+		statusOf(next).Set(status)
+		meta = next.Meta()
+	} else if status.IsValid() && part == allButStatus {
+		status.Set(statusOf(old))
+	}
+	meta.UID, meta.ResourceVersion, meta.Generation = was.UID, was.ResourceVersion, was.Generation
+	meta.CreationTimestamp, meta.DeletionTimestamp = was.CreationTimestamp, was.DeletionTimestamp
+	if err := validateUpdate(was, meta); err != nil {
+		return nil, refuse(http.StatusUnprocessableEntity, "%v is invalid: %v", key, err)
+	}
+	if same(old, next) {
+		return old, nil
+	}
+	if spec := reflect.ValueOf(next).Elem().FieldByName("Spec"); part != statusOnly && key.Kind != kube.KindPod && spec.IsValid() &&
+		!same(spec.Addr().Interface(), reflect.ValueOf(old).Elem().FieldByName("Spec").Addr().Interface()) {
+		meta.Generation++
+	}
+	if meta.Terminating() && len(meta.Finalizers) == 0 && !runs(next) {
+		return nil, nil
+	}
+	return next, nil
+}
+
+func merged(old kube.Object, patch []byte) (kube.Object, error) {
+	doc, err := json.Marshal(old)
+	if err != nil {
+		return nil, err
+	}
+	if doc, err = mergepatch.Apply(doc, patch); err != nil {
+		return nil, err
+	}
+	next := reflect.New(reflect.TypeOf(old).Elem()).Interface().(kube.Object)
+	return next, json.Unmarshal(doc, next)
+}
+
+func same(a, b any) bool {
+	x, _ := json.Marshal(a)
+	y, _ := json.Marshal(b)
+	return bytes.Equal(x, y)
+}
+
+func validateUpdate(was, meta *kube.ObjectMeta) error {
+	controllers := 0
+	for _, ref := range meta.OwnerReferences {
+		if ref.Controller != nil && *ref.Controller {
+			controllers++
+		}
+	}
+	if controllers > 1 {
+		return errTwoControllers
+	}
+	if was.Terminating() && slices.ContainsFunc(meta.Finalizers, func(f string) bool { return !slices.Contains(was.Finalizers, f) }) {
+		return errLateFinalizer
+	}
+	return nil
+}
+
+var (
+	errTwoControllers = errors.New("metadata.ownerReferences: only one reference can have Controller set to true")
+	errLateFinalizer  = errors.New("metadata.finalizers: no new finalizers can be added if the object is being deleted")
+)
+

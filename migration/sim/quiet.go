@@ -1,0 +1,121 @@
+package sim
+
+import (
+	"math"
+	"slices"
+
+	"github.com/podmove/podmove/evict"
+	"github.com/podmove/podmove/migration"
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// Some guarantees are broken by doing nothing. They are judged when the clock is
+// about to move, and only against a controller that sees all and has nothing to send.
+
+// longestSilence is how many seconds a job may wait without saying why.
+const longestSilence = 10
+
+// judgeRest judges a world in which nothing more will happen.
+func (w *World) judgeRest() {
+	w.judgeQuiet(math.MaxInt64)
+	for _, job := range w.Jobs() {
+		if job.Status.Phase.Final() && slices.Contains(job.Finalizers, "podmove/restore-pod") {
+			w.violate(NoLeak, "job %s has ended and keeps its finalizer", job.Name)
+		}
+	}
+}
+
+// judgeQuiet judges the world for staying as it is until the given second.
+func (w *World) judgeQuiet(until int64) {
+	if !w.fresh() || w.violation != nil {
+		return
+	}
+	h := &w.history
+	var job kube.Key
+	var first flaw
+	accuse := func(key kube.Key, f flaw) { // the maps have no order, and the verdict must
+		if f != (flaw{}) && w.judges(f.invariant) && (first == flaw{} || compareKeys(key, job) < 0) && w.idle(key) {
+			job, first = key, f
+		}
+	}
+	for key := range h.unfinished {
+		w.judgeWaiting(w.Job(key.Name), until, func(f flaw) { accuse(key, f) })
+	}
+	for _, m := range h.makers.rows {
+		accuse(m.job, w.judgeRoom(m, until))
+	}
+	for _, r := range h.released.rows {
+		if job := w.Job(r.job.Name); job == nil || job.UID != r.jobUID || job.Status.Phase.Final() {
+			accuse(r.job, flawed(NoPodLeftReleased, "job %s is over, and pod %s is still out of its ReplicaSet", r.job.Name, r.was.Name))
+		}
+	}
+	if first != (flaw{}) {
+		w.violate(first.invariant, "%s", first.message)
+	}
+}
+
+// idle reports whether the controller chooses to do nothing for a job.
+func (w *World) idle(job kube.Key) bool {
+	for _, key := range [...]kube.Key{job, {}} {
+		if w.outbox.has(key) || w.backedOff.has(key) {
+			return false
+		}
+	}
+	return w.reconcile(job).do == nil && w.admit().do == nil
+}
+
+func (w *World) judgeWaiting(job *migration.Job, until int64, accuse func(flaw)) {
+	d, st := w.history.jobs.get(job.UID), &job.Status
+	if until > job.Deadline().Unix() {
+		accuse(flawed(AlwaysEnds, "job %s is %s, and nothing will end it by its deadline", job.Name, orPending(st.Phase)))
+	}
+	if since := max(d.heard, w.given.start, job.CreationTimestamp.Time().Unix()); until-longestSilence > since && (st.Reason == "" || st.Message == "") {
+		accuse(flawed(AlwaysSaysWhy, "job %s waits for over %d seconds and does not say why", job.Name, longestSilence))
+	}
+	if d.evicted && st.PodRef == nil && d.mode == migration.ReservationFirst {
+		if r := w.reservationOf(job); r != nil && r.Once() && len(r.Status.CurrentOwners) > 0 {
+			ref := &r.Status.CurrentOwners[0]
+			if p := w.cluster.Pod(ref.Namespace, ref.Name); active(p) && p.UID == ref.UID && controllerUID(p) == d.controller.UID &&
+				(d.controller.Kind != kube.KindStatefulSet || p.Name == d.pod.Name) {
+				accuse(flawed(AlwaysSaysWhy, "pod %s has taken the Reservation of job %s, whose status.podRef is empty", p.Name, job.Name))
+			}
+		}
+	}
+	switch code := evict.Code(st.Reason); code {
+	case evict.CodeMaxMigratingGlobally, evict.CodeMaxMigratingPerNamespace, evict.CodeMaxMigratingPerNode:
+		if len(w.history.active) == 0 && len(w.history.released.rows) == 0 && w.inTime(job) {
+			accuse(flawed(LimitsHold, "job %s waits for %s while no job is running", job.Name, code))
+		}
+		fallthrough
+	case evict.CodeMaxMigratingPerWorkload, evict.CodeMaxUnavailablePerWorkload, evict.CodeWorkloadRateLimit, evict.CodeNamespaceRateLimit:
+		if d.evicted || evict.Bypass(nil, &job.ObjectMeta) == evict.WaiveAll {
+			accuse(flawed(LimitsHold, "job %s waits for %s, which does not apply to it", job.Name, code))
+		}
+	}
+}
+
+// inTime reports whether a waiting job could still be admitted.
+func (w *World) inTime(job *migration.Job) bool { return w.clock+1 < job.Deadline().Unix() }
+
+func orPending(p migration.Phase) migration.Phase {
+	if p == "" {
+		return migration.Pending
+	}
+	return p
+}
+
+// judgeRoom judges a Reservation that a job made. It may outlast the job only to
+// wait for the replacement of a pod that has left, and only until the deadline.
+func (w *World) judgeRoom(m maker, until int64) flaw {
+	r, job := w.cluster.Reservation(m.reservation), w.Job(m.job.Name)
+	if r == nil || !holdsRoom(r) || w.abandoned(r) { // the garbage collector is about to see to that
+		return flaw{}
+	}
+	if job != nil && job.UID == m.jobUID {
+		d := w.history.jobs.get(job.UID)
+		if phase := job.Status.Phase; !phase.Final() || phase != migration.Succeeded && w.hasLeft(&d) && until <= job.Deadline().Unix() {
+			return flaw{}
+		}
+	}
+	return flawed(NoLeak, "job %s is over, and its Reservation %s still holds room", m.job.Name, r.Name)
+}

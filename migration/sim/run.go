@@ -1,0 +1,121 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// Run lets the world run until nothing more happens, short of Reservations
+// expiring that no job waits for. It returns a [*Violation]
+// if an invariant was broken, now or before; the run goes on to its end all the same.
+func (w *World) Run() error {
+	w.run(time.Time{}, nil)
+	return w.Check()
+}
+
+// RunUntil runs until done, which is asked before the first move and after each,
+// and reports whether that came before the world was at rest. Done may change the world.
+func (w *World) RunUntil(done func() bool) bool { return w.run(time.Time{}, done) }
+
+// RunFor runs until all that is due within d has happened, and leaves the clock d later.
+func (w *World) RunFor(d time.Duration) {
+	end := ceil(w.Now().Add(d))
+	w.run(end, nil)
+	w.waitUntil(end)
+}
+
+// Check returns the first [*Violation] so far, or nil. When the world is at rest,
+// it also judges what must be true in the end.
+func (w *World) Check() error {
+	if w.violation == nil && w.atRest() {
+		w.judgeRest()
+	}
+	return w.verdict()
+}
+
+func (w *World) atRest() bool {
+	if !w.agenda.bypassed {
+		return w.agenda.idle()
+	}
+	options, _ := w.options(nil)
+	return len(options) == 0
+}
+
+func (w *World) verdict() error {
+	if w.violation == nil {
+		return nil
+	}
+	if !w.violation.final {
+		w.shorten()
+	}
+	return w.violation
+}
+
+func (w *World) run(end time.Time, done func() bool) bool {
+	a := w.agenda
+	a.bypassed = false
+	for done == nil || !done() {
+		if !w.advance(end) {
+			return false
+		}
+		if a.moves++; a.moves > a.patience() {
+			w.violate(AlwaysEnds, "the world has made %d moves and does not come to rest", a.moves)
+			a.abandon()
+			return false
+		}
+	}
+	return true
+}
+
+// advance makes the next move, unless there is none by the end.
+func (w *World) advance(end time.Time) bool {
+	a := w.agenda
+	for {
+		m, ok := a.next()
+		if !ok {
+			at, ok := a.nextAlarm()
+			if !ok || end.IsZero() && !a.awaits() || !end.IsZero() && at.After(end) {
+				return false
+			}
+			if w.waitUntil(at) {
+				return true
+			}
+			a.ring()
+			continue
+		}
+		t := w.turn(m)
+		if t.evicts && !a.takeToken() {
+			a.throttle(m.key)
+			continue
+		}
+		a.looked(m, t)
+		if t.do == nil {
+			continue
+		}
+		if fault, do := a.chaos.draw(w, m); do != nil {
+			a.push(m)
+			w.play(fault, do)
+		} else {
+			w.play(m, t.do)
+		}
+		return true
+	}
+}
+
+func (w *World) waitUntil(t time.Time) bool {
+	m := Move{verb: wait, span: t.Sub(w.Now())}
+	do := w.turn(m).do
+	if do != nil {
+		w.play(m, do)
+	}
+	return do != nil
+}
+
+// arbitrable names the jobs that can still matter to arbitration.
+func (w *World) arbitrable() []kube.Key {
+	if w.agenda == nil {
+		return w.cachedJobKeys()
+	}
+	return w.agenda.recentJobs()
+}
