@@ -82,8 +82,8 @@ func (j *Job) findPod(state *cluster.State) *kube.Pod {
 	return nil
 }
 
-// Patch returns the write that admits the job, fails it, or says why it waits. It
-// is nil when the job says that already.
+// Patch returns the write that admits the job, fails it, or gives the first
+// reason why it waits. It is nil when the job says that already.
 func (a Admission) Patch() *Patch {
 	if a.grant != nil {
 		return &Patch{Job: a.grant.record(a.Job), before: a.Job}
@@ -106,7 +106,9 @@ func (a Admission) refusal() editor {
 	case evict.Deny:
 		e.forbid(ConditionAdmitted, a.Decision)
 	case evict.Wait:
-		e.await(ConditionAdmitted, string(a.Decision.First().Code), a.Decision.String())
+		// The other reasons come and go with each job ahead in the queue, and each change would be a write.
+		first := a.Decision.First()
+		e.await(ConditionAdmitted, string(first.Code), first.Message())
 		if a.Job.unrecordedPod().uid == "" && a.podUID != "" {
 			e.put(conditionPodIdentified, kube.ConditionTrue, "", a.podUID)
 		}

@@ -53,6 +53,16 @@ func TestTenJobsOnOneNode(t *testing.T) {
 	assert.Equal(t, "Running Reserving", r.outcome("w3"), "neither a deleted nor a finished job holds a slot")
 }
 
+func TestAWaitingJobIsNotRewrittenForItsLesserReasons(t *testing.T) {
+	r := crowd(t)
+	r.run()
+	before := r.jobs["w9"]
+	r.submit("sibling", "w9-1")
+	r.run()
+	require.Equal(t, "Running Reserving", r.outcome("sibling"))
+	assert.Same(t, before, r.jobs["w9"])
+}
+
 func TestACopyOfAnAdmittedJobIsNotAdmitted(t *testing.T) {
 	r, _ := reserving(t, kube.KindDeployment)
 	r.put(patched(t, r.job(), `{"metadata": {"name": "copy", "uid": "copy-uid"}, "status": null}`))

@@ -2,8 +2,10 @@ package migration
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/podmove/podmove/migration/kube"
+	"github.com/podmove/podmove/reservation"
 )
 
 // follow sees a job through once its pod has left.
@@ -101,7 +103,7 @@ func (s *step) noteBound(p *kube.Pod) bool {
 		return true
 	}
 	o, node := &s.obs, p.Spec.NodeName
-	housed := o.housed(p)
+	housed := housedIn(o.reservation, p)
 	// A pod outside the Reservation was picked by counting, which a lagging cache can upset.
 	if !housed && !s.confirmed() {
 		return false
@@ -113,7 +115,7 @@ func (s *step) noteBound(p *kube.Pod) bool {
 		s.reach(ConditionPodBoundReservation, "", where)
 	} else {
 		s.announce(ConditionPodScheduled, kube.ConditionTrue, "", where)
-		if o.claim.reservation != "" {
+		if o.claim.reservation != "" && node != s.job.Status.NodeName {
 			s.put(ConditionPodBoundReservation, kube.ConditionFalse, ReasonMovedElsewhere,
 				"the room was reserved on node "+s.job.Status.NodeName)
 		}
@@ -123,13 +125,17 @@ func (s *step) noteBound(p *kube.Pod) bool {
 	return true
 }
 
-// housed reports whether p is where the job reserved room.
-func (o *Observation) housed(p *kube.Pod) bool {
-	if r := o.reservation; r == nil || r.Status.NodeName != p.Spec.NodeName {
+// housedIn reports whether p has taken the Reservation, which may be nil. The
+// scheduler records that on both, and either may be seen first.
+func housedIn(r *reservation.Reservation, p *kube.Pod) bool {
+	if r == nil || r.Status.NodeName != p.Spec.NodeName {
 		return false
 	}
-	return o.newcomers.housed == p || o.ownerIsReplacement() && o.reservation.Status.CurrentOwners[0].UID == p.UID ||
-		o.claim.controller.scope == kube.KindStatefulSet || o.live
+	if slices.ContainsFunc(r.Status.CurrentOwners, func(o kube.ObjectReference) bool { return o.UID == p.UID }) {
+		return true
+	}
+	_, uid := reservation.AllocatedTo(p)
+	return uid != "" && uid == r.UID
 }
 
 // noteDeparture records what the pod's leaving, or its release, shows to have worked.

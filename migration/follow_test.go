@@ -66,6 +66,15 @@ func TestAReplacementOutsideTheReservation(t *testing.T) {
 	}
 }
 
+func TestAReplacementOnTheReservedNodeIsNotElsewhere(t *testing.T) {
+	r, pod := evicted(t, kube.KindDeployment)
+	r.remove(r.room())
+	r.replace(pod, "web-3", "c")
+	r.ready("web-3")
+	r.expect("Succeeded")
+	assert.Nil(t, kube.FindCondition(r.job().Status.Conditions, migration.ConditionReservationBound))
+}
+
 func TestAScaleDownAfterTheEvictionEndsTheJob(t *testing.T) {
 	r, _ := evicted(t, kube.KindDeployment)
 	r.edit(r.state.Workload("web-1a-uid"), `{"spec": {"replicas": 2}}`)

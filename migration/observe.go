@@ -148,10 +148,8 @@ func findNewcomers(state *cluster.State, job *Job, c claim, r *reservation.Reser
 			n.unplaced = true
 			continue
 		}
-		if r != nil && p.Spec.NodeName == r.Status.NodeName {
-			if _, uid := reservation.AllocatedTo(p); uid != "" && uid == r.UID {
-				n.housed = p
-			}
+		if housedIn(r, p) {
+			n.housed = p
 		}
 		// Between pods of the same second, assume the worse.
 		if n.newest == nil || p.CreationTimestamp == n.newest.CreationTimestamp && p.Spec.NodeName == c.node {
