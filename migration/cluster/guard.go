@@ -1,0 +1,85 @@
+package cluster
+
+import "github.com/podmove/podmove/migration/kube"
+
+// A guard is one required anti-affinity term, shared by all the residents that
+// declare it. It bars the pods that it matches from those residents' domains.
+type guard struct {
+	term
+	id          string
+	topologyKey string
+	holders     int
+	counts      map[string]int32 // holders by domain
+}
+
+type guardIndex struct {
+	byID    map[string]*guard
+	byLabel selectorIndex[*guard]
+}
+
+func (s *State) raiseGuards(p *pod) {
+	terms := antiAffinityTerms(p.obj)
+	for i := range terms {
+		t := termOf(p.obj, &terms[i])
+		s.scratch = digest(s.scratch[:0]).text(terms[i].TopologyKey).term(&t)
+		g := s.guards.byID[string(s.scratch)]
+		if g == nil {
+			g = &guard{term: t, id: string(s.scratch), topologyKey: terms[i].TopologyKey}
+			put(&s.guards.byID, g.id, g)
+			for namespace := range g.shelves {
+				s.guards.byLabel.add(namespace, g.selector, g)
+			}
+		}
+		g.holders++
+		p.guards = append(p.guards, g)
+	}
+}
+
+func (s *State) lowerGuards(p *pod) {
+	for _, g := range p.guards {
+		if g.holders--; g.holders == 0 {
+			delete(s.guards.byID, g.id)
+			for namespace := range g.shelves {
+				s.guards.byLabel.remove(namespace, g.selector, g)
+			}
+		}
+	}
+	p.guards = p.guards[:0]
+}
+
+// bars reports whether a resident's anti-affinity term matches an incoming pod.
+func (s *State) bars(t *term, p *kube.Pod) bool {
+	var labels map[string]string
+	if t.namespaceSelector != nil {
+		labels = s.namespaceLabels(p.Namespace)
+	}
+	return t.covers(p.Namespace, labels) && t.selector.Matches(p.Labels)
+}
+
+// guardsAgainst appends the guards that match an incoming pod, in no fixed order.
+func (s *State) guardsAgainst(found []*guard, p *kube.Pod) []*guard {
+	for _, namespace := range [...]string{p.Namespace, everywhere} {
+		s.guards.byLabel.candidates(namespace, p.Labels, func(g *guard) {
+			if s.bars(&g.term, p) {
+				found = append(found, g)
+			}
+		})
+	}
+	return found
+}
+
+// count enters a resident in the counts by domain, or takes it out of them.
+func (s *State) count(p *pod, delta int32) {
+	n := p.node
+	if n.obj == nil {
+		return
+	}
+	for _, g := range p.guards {
+		if domain, ok := n.obj.Labels[g.topologyKey]; ok {
+			bump(&g.counts, domain, delta)
+		}
+	}
+	for _, namespace := range [...]string{p.obj.Namespace, everywhere} {
+		s.tallies.byLabel.candidates(namespace, p.obj.Labels, func(t *tally) { t.count(s, p, delta) })
+	}
+}

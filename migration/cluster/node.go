@@ -1,0 +1,195 @@
+package cluster
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// node is everything known under one node name. It exists before the Node does
+// if a pod names it, and goes when nothing does. What a scan reads comes first.
+type node struct {
+	slot     int32 // its index in bitsets and columns, while obj is set
+	cordoned bool
+	taints   []kube.Taint
+	holds    []*hold       // the matchable Reservations that have room here, by name
+	room     [common]int64 // what reckon gives
+	capacity amounts
+	used     amounts // by residents, reserve pods among them
+	obj      *kube.Node
+	name     string
+	ports    []usedPort
+	pods     sorted[*pod, byPodName]
+	spec     *nodeSpec
+	rank     rank
+}
+
+// nodeSpec is the entry of a Node.
+type nodeSpec struct {
+	obj      *kube.Node
+	capacity amounts
+}
+
+type byNodeName struct{}
+
+func (byNodeName) compare(a, b *node) int { return strings.Compare(a.name, b.name) }
+
+// node returns the node of that name if its Node is known.
+func (s *State) node(name string) *node {
+	if n := s.nodes[name]; n != nil && n.obj != nil {
+		return n
+	}
+	return nil
+}
+
+func (s *State) acquireNode(name string) *node {
+	n := s.nodes[name]
+	if n == nil {
+		n = &node{name: name}
+		put(&s.nodes, name, n)
+	}
+	return n
+}
+
+func (s *State) releaseNode(n *node) {
+	if n.obj == nil && n.pods.empty() {
+		delete(s.nodes, n.name)
+	}
+}
+
+func (s *State) compileNode(obj *kube.Node) *nodeSpec {
+	return &nodeSpec{obj, s.resources.compile(obj.Status.Allocatable)}
+}
+
+func (spec *nodeSpec) link(s *State) {
+	n := s.acquireNode(spec.obj.Name)
+	if last := len(s.vacant) - 1; last >= 0 {
+		n.slot, s.vacant = s.vacant[last], s.vacant[:last]
+		s.slots[n.slot] = n
+	} else {
+		n.slot, s.slots = int32(len(s.slots)), append(s.slots, n)
+		if n.slot%64 == 0 {
+			s.present = append(s.present, 0)
+		}
+	}
+	s.present.flip(n.slot)
+	n.adopt(s, spec)
+	s.order.add(n)
+	s.reshape(n, +1)
+}
+
+func (spec *nodeSpec) unlink(s *State) {
+	n := s.nodes[spec.obj.Name]
+	s.reshape(n, -1)
+	s.order.remove(n)
+	s.unrank(n)
+	s.present.flip(n.slot)
+	s.slots[n.slot], s.vacant = nil, append(s.vacant, n.slot)
+	n.spec, n.obj = nil, nil
+	s.releaseNode(n)
+}
+
+// update spares a status report the work of moving the node between domains.
+func (spec *nodeSpec) update(s *State, _ entry) bool {
+	n := s.nodes[spec.obj.Name]
+	sameTaint := func(a, b kube.Taint) bool { return a.Key == b.Key && a.Value == b.Value && a.Effect == b.Effect }
+	if !maps.Equal(n.obj.Labels, spec.obj.Labels) {
+		return false
+	}
+	if !slices.EqualFunc(n.taints, spec.obj.Spec.Taints, sameTaint) {
+		s.regions = nil
+	}
+	n.adopt(s, spec)
+	return true
+}
+
+func (n *node) adopt(s *State, spec *nodeSpec) {
+	n.spec, n.obj, n.capacity = spec, spec.obj, spec.capacity
+	n.cordoned, n.taints = spec.obj.Spec.Unschedulable, spec.obj.Spec.Taints
+	s.settle(n)
+}
+
+// reshape enters a node, with its residents, in the domains that its labels
+// name, or takes it out of them.
+func (s *State) reshape(n *node, delta int32) {
+	s.shape++
+	s.regions = nil
+	for key, c := range s.columns {
+		if delta < 0 {
+			c.remove(n)
+		} else if c.add(n); len(c.values) > 2*len(s.slots)+64 {
+			delete(s.columns, key) // most of its values are no longer in use
+		}
+	}
+	for p := range n.residents {
+		s.count(p, delta)
+	}
+}
+
+// residents yields the pods that take room on the node.
+func (n *node) residents(yield func(*pod) bool) {
+	for p := range n.pods.all {
+		if p.resident && !yield(p) {
+			return
+		}
+	}
+}
+
+// free returns the room that is open to a pod which matches no Reservation here.
+func (n *node) free(r resource) int64 {
+	if r < common {
+		return n.room[r]
+	}
+	return n.reckon(r)
+}
+
+// reckon charges a Reservation and its guests once for what they share.
+func (n *node) reckon(r resource) int64 {
+	used := n.used.get(r)
+	if used < math.MaxInt64 { // else the sum is not known
+		for _, h := range n.holds {
+			used -= h.shared(r)
+		}
+	}
+	return n.capacity.get(r) - used
+}
+
+// settle must follow every change to a node's capacity, residents or Reservations.
+func (s *State) settle(n *node) {
+	for r := range common {
+		n.room[r] = n.reckon(r)
+	}
+	s.rerank(n)
+}
+
+// seat gives a resident its room.
+func (n *node) seat(p *pod) {
+	n.used.add(&p.requests)
+	for port := range hostPorts(p.obj) {
+		n.ports = append(n.ports, usedPort{port, p})
+	}
+	if p.allocatedTo != "" {
+		for _, h := range n.holds {
+			h.admit(p)
+		}
+	}
+}
+
+// unseat undoes seat, for a pod that has already left n.pods.
+func (n *node) unseat(p *pod) {
+	if !n.used.subtract(&p.requests) {
+		n.used = amounts{}
+		for other := range n.residents {
+			n.used.add(&other.requests)
+		}
+	}
+	n.ports = slices.DeleteFunc(n.ports, func(u usedPort) bool { return u.pod == p })
+	if p.allocatedTo != "" {
+		for _, h := range n.holds {
+			h.dismiss(p)
+		}
+	}
+}

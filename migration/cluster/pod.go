@@ -1,0 +1,139 @@
+package cluster
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/podmove/podmove/migration/kube"
+	"github.com/podmove/podmove/reservation"
+)
+
+// pod is the entry of a pod, or of something that stands on a node as a pod does.
+type pod struct {
+	obj         *kube.Pod
+	role        role
+	resident    bool   // it takes room: it has a node and has not finished
+	nodeName    string // differs from obj's for an assumed pod
+	node        *node  // set while linked, if nodeName is
+	requests    amounts
+	allocatedTo string   // the UID of the Reservation that it draws on
+	hold        *hold    // the Reservation that it is, as a reserve pod or in operating mode
+	guards      []*guard // its anti-affinity terms, while linked and resident
+}
+
+type role uint8
+
+const (
+	roleStored  role = iota // came through Set
+	roleAssumed             // came through Assume
+	roleReserve             // holds a Reservation's room
+)
+
+// standInID tells apart the pods of a namespace that are not stored.
+type standInID struct {
+	name, uid string
+	role      role
+}
+
+func (p *pod) id() standInID {
+	if p.role == roleReserve {
+		return standInID{name: p.hold.obj.Name, role: roleReserve}
+	}
+	return standInID{p.obj.Name, p.obj.UID, p.role}
+}
+
+type byPodName struct{}
+
+func (byPodName) compare(a, b *pod) int {
+	if a == b {
+		return 0
+	}
+	if c := strings.Compare(a.obj.Namespace, b.obj.Namespace); c != 0 {
+		return c
+	}
+	if c := strings.Compare(a.obj.Name, b.obj.Name); c != 0 {
+		return c
+	}
+	x, y := a.id(), b.id()
+	return cmp.Or(cmp.Compare(x.role, y.role), strings.Compare(x.name, y.name), strings.Compare(x.uid, y.uid))
+}
+
+func (s *State) stored(namespace, name string) *pod {
+	if ns := s.namespaces[namespace]; ns != nil {
+		return ns.stored[name]
+	}
+	return nil
+}
+
+func (s *State) compilePod(obj *kube.Pod) *pod {
+	p := &pod{obj: obj, nodeName: obj.Spec.NodeName}
+	if p.resident = p.nodeName != "" && !obj.Finished(); p.resident {
+		p.requests = s.resources.requests(obj)
+		_, p.allocatedTo = reservation.AllocatedTo(obj)
+	}
+	p.hold = s.compileOperating(p)
+	return p
+}
+
+func (p *pod) link(s *State) {
+	ns := s.namespaces[p.obj.Namespace]
+	if ns == nil {
+		ns = new(namespace)
+		put(&s.namespaces, p.obj.Namespace, ns)
+	}
+	ns.add(p)
+	s.podCount++
+	if p.role == roleStored {
+		s.editOwner(controllerUID(&p.obj.ObjectMeta), func(o *owner) {
+			o.pods.add(p)
+			o.census.add(p.obj, +1)
+		})
+	}
+	if p.nodeName != "" {
+		p.node = s.acquireNode(p.nodeName)
+		p.node.pods.add(p)
+	} else if !p.obj.Finished() {
+		s.pending.add(p)
+	}
+	if p.resident {
+		p.node.seat(p)
+		s.useClaims(p.obj, +1)
+		s.raiseGuards(p)
+		s.count(p, +1)
+		if p.hold != nil && p.hold.matchable {
+			p.hold.open(s)
+		}
+		s.settle(p.node)
+	}
+}
+
+func (p *pod) unlink(s *State) {
+	if p.hold != nil && p.hold.matchable {
+		p.hold.close(s)
+	}
+	if n := p.node; n != nil {
+		n.pods.remove(p)
+		if p.resident {
+			s.count(p, -1)
+			s.lowerGuards(p)
+			s.useClaims(p.obj, -1)
+			n.unseat(p)
+			s.settle(n)
+		}
+		s.releaseNode(n)
+		p.node = nil
+	} else {
+		s.pending.remove(p)
+	}
+	if p.role == roleStored {
+		s.editOwner(controllerUID(&p.obj.ObjectMeta), func(o *owner) {
+			o.pods.remove(p)
+			o.census.add(p.obj, -1)
+		})
+	}
+	s.podCount--
+	ns := s.namespaces[p.obj.Namespace]
+	if ns.remove(p); ns.size() == 0 {
+		delete(s.namespaces, p.obj.Namespace)
+	}
+}

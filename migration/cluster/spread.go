@@ -1,0 +1,179 @@
+package cluster
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/podmove/podmove/affinity"
+	"github.com/podmove/podmove/migration/kube"
+)
+
+// A spread is one hard topology spread constraint, ready to judge nodes.
+type spread struct {
+	view
+	most int32 // how many pods a domain may have already and take this one
+}
+
+func (c *spread) allows(n *node) bool {
+	count, ok := c.at(n)
+	return ok && count <= c.most
+}
+
+// A scope says which nodes a spread constraint counts, leaving aside their names:
+// Reservations that differ only in the nodes that they avoid share one tally.
+type scope struct {
+	pod              *kube.Pod
+	matcher          affinity.Matcher
+	affinity, taints bool // whether these are honoured
+}
+
+func hard(c *kube.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == kube.DoNotSchedule }
+
+func (sc *scope) digest(d digest) digest {
+	spec := &sc.pod.Spec
+	for i := range spec.TopologySpreadConstraints {
+		if c := &spec.TopologySpreadConstraints[i]; hard(c) {
+			d = d.flag(true).text(c.TopologyKey)
+		}
+	}
+	if d = d.flag(false).flag(sc.affinity); sc.affinity {
+		d = d.labels(spec.NodeSelector).nodeSelector(affinity.Required(spec))
+	}
+	if d = d.flag(sc.taints); sc.taints {
+		d = d.tolerations(spec.Tolerations)
+	}
+	return d
+}
+
+// admits applies all of the scope but node affinity.
+func (sc *scope) admits(n *node) bool {
+	spec := &sc.pod.Spec
+	for i := range spec.TopologySpreadConstraints {
+		c := &spec.TopologySpreadConstraints[i]
+		if _, ok := n.obj.Labels[c.TopologyKey]; !ok && hard(c) {
+			return false
+		}
+	}
+	return !sc.taints || affinity.Untolerated(spec.Tolerations, n.taints) == nil
+}
+
+// A region is the nodes of a scope. The workloads that have the same scope share it.
+type region struct {
+	nodes   bitset
+	domains map[string]int // by topology key
+}
+
+func (s *State) region(id []byte, sc *scope) *region {
+	if r := s.regions[string(id)]; r != nil {
+		return r
+	}
+	r := &region{nodes: slices.Clone(s.present)}
+	if sc.affinity {
+		r.nodes = s.match(r.nodes, sc.matcher, stranger)
+	}
+	for slot := range r.nodes.all {
+		if !sc.admits(s.slots[slot]) {
+			r.nodes.flip(slot)
+		}
+	}
+	if len(s.regions) >= maxRegions {
+		s.regions = nil
+	}
+	put(&s.regions, string(id), r)
+	return r
+}
+
+// maxRegions bounds the memory of regions that no pod asks for any more.
+const maxRegions = 4096
+
+func (r *region) domainsOf(c *column) int {
+	n, ok := r.domains[c.key]
+	if !ok {
+		n = c.domains(r.nodes)
+		put(&r.domains, c.key, n)
+	}
+	return n
+}
+
+func (f *Fit) compileSpread(changes []shift) {
+	constraints := f.pod.Spec.TopologySpreadConstraints
+	for i := range constraints {
+		c := &constraints[i]
+		if !hard(c) {
+			continue
+		}
+		sc := scope{
+			pod: f.pod, matcher: f.selection.matcher,
+			affinity: f.selection.limited && (c.NodeAffinityPolicy == "" || c.NodeAffinityPolicy == kube.NodeInclusionPolicyHonor),
+			taints:   c.NodeTaintsPolicy == kube.NodeInclusionPolicyHonor,
+		}
+		selector := withOwnLabels(c.LabelSelector, c.MatchLabelKeys, f.pod.Labels)
+		t := f.state.tally([]term{{selector: selector, home: f.pod.Namespace}}, c.TopologyKey, &sc)
+		if t.err != nil {
+			f.block(RuleInvalid, fmt.Sprintf("spec.topologySpreadConstraints[%d].labelSelector: %v", i, t.err))
+			return
+		}
+		v, domains := f.spreadView(t, &sc, changes)
+		limit := int64(c.MaxSkew)
+		switch {
+		case c.MinDomains != nil && domains < int(*c.MinDomains):
+		case domains > v.occupied():
+		default:
+			limit += int64(v.least(t.levels))
+		}
+		if selector.Matches(f.pod.Labels) {
+			limit--
+		}
+		f.spreads = append(f.spreads, spread{v, int32(max(-1, min(limit, math.MaxInt32)))})
+	}
+}
+
+// spreadView returns a tally as this pod sees it, and the number of its domains.
+func (f *Fit) spreadView(t *tally, sc *scope, changes []shift) (view, int) {
+	s := f.state
+	v := view{column: s.column(t.topologyKey), counts: t.counts}
+	nodes, domains := t.region.nodes, t.region.domainsOf(v.column)
+	if sc.affinity && len(f.selection.named) > 0 {
+		nodes = slices.Clone(nodes)
+		for _, n := range f.selection.named {
+			if !sc.admits(n) {
+				continue
+			}
+			domain := &v.column.values[v.column.bySlot[n.slot]]
+			delta, before := int32(+1), domain.meets(nodes)
+			if nodes.has(n.slot) {
+				delta = -1
+			}
+			if nodes.flip(n.slot); domain.meets(nodes) != before {
+				domains += int(delta)
+			}
+			for p := range n.residents {
+				if t.matches(s, p.obj) {
+					v.shift(n, delta)
+				}
+			}
+		}
+	}
+	for _, c := range changes {
+		if nodes.has(c.from.node.slot) && t.matches(s, c.as) {
+			v.shift(c.from.node, c.delta)
+		}
+	}
+	return v, domains
+}
+
+// withOwnLabels narrows a selector to the pod's own values for some keys.
+func withOwnLabels(selector *kube.LabelSelector, keys []string, labels map[string]string) *kube.LabelSelector {
+	if selector == nil || len(keys) == 0 {
+		return selector
+	}
+	narrow := &kube.LabelSelector{MatchLabels: selector.MatchLabels, MatchExpressions: slices.Clip(selector.MatchExpressions)}
+	for _, key := range keys {
+		if value, ok := labels[key]; ok {
+			narrow.MatchExpressions = append(narrow.MatchExpressions,
+				kube.LabelSelectorRequirement{Key: key, Operator: kube.LabelSelectorOpIn, Values: []string{value}})
+		}
+	}
+	return narrow
+}
