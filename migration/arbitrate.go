@@ -22,6 +22,8 @@ type Admission struct {
 	now    kube.Time
 	podUID string
 	grant  *grant // nil unless there is an admission to write
+	// withdrawn asks for a write even if the job says it all, so that an earlier admission can no longer land.
+	withdrawn bool
 }
 
 // Arbitrate decides which of the waiting jobs may start. jobs must be all the
@@ -109,6 +111,9 @@ func (a Admission) refusal() editor {
 		// The other reasons come and go with each job ahead in the queue, and each change would be a write.
 		first := a.Decision.First()
 		e.await(ConditionAdmitted, string(first.Code), first.Message())
+		if a.withdrawn {
+			e.put(ConditionAdmitted, kube.ConditionFalse, string(first.Code), first.Message()).LastProbeTime = a.now
+		}
 		if a.Job.unrecordedPod().uid == "" && a.podUID != "" {
 			e.put(conditionPodIdentified, kube.ConditionTrue, "", a.podUID)
 		}

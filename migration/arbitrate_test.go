@@ -263,3 +263,21 @@ func TestALedgerHoldsLimitsWhileTheCacheLags(t *testing.T) {
 	assert.Empty(t, granted(slices.DeleteFunc(r.all(), func(*migration.Job) bool { return true })))
 	assert.Empty(t, ledger)
 }
+
+func TestALostAdmissionIsNotRepeatedOnceARuleForbidsIt(t *testing.T) {
+	r, ledger := newRig(t), migration.Ledger{}
+	r.workload(kube.KindDeployment, "web", "a", "b")
+	budget := r.budget("web", `"minAvailable": 2`)
+	r.submit("job", "web-0")
+	r.expect("Pending DisruptionBudget")
+	r.remove(budget)
+	require.Equal(t, evict.Allow, ledger.Arbitrate(r.cfg, r.state, r.all(), r.now)[0].Decision.Verdict())
+
+	r.put(budget)
+	r.now = r.now.Add(2 * time.Second)
+	again := ledger.Arbitrate(r.cfg, r.state, r.all(), r.now)[0]
+	require.Equal(t, evict.Wait, again.Decision.Verdict())
+	r.write(again.Patch(), again.Events())
+	ledger.Arbitrate(r.cfg, r.state, r.all(), r.now)
+	assert.Empty(t, ledger, "the job holds no slot")
+}

@@ -75,6 +75,13 @@ func TestAReplacementOnTheReservedNodeIsNotElsewhere(t *testing.T) {
 	assert.Nil(t, kube.FindCondition(r.job().Status.Conditions, migration.ConditionReservationBound))
 }
 
+func TestASoftEvictedPodThatStillRunsHasNoReplacementYet(t *testing.T) {
+	r, _ := reserving(t, kube.KindDeployment, `{"metadata": {"labels": {"koordinator.sh/evict-policy": "SoftEviction"}}}`)
+	r.place("c")
+	r.pass(15)
+	r.expect("Running Evicting", "its operator")
+}
+
 func TestAScaleDownAfterTheEvictionEndsTheJob(t *testing.T) {
 	r, _ := evicted(t, kube.KindDeployment)
 	r.edit(r.state.Workload("web-1a-uid"), `{"spec": {"replicas": 2}}`)

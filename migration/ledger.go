@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/podmove/podmove/migration/cluster"
-	"github.com/podmove/podmove/migration/kube"
 )
 
 // A Ledger remembers, by job name, the admissions that a lagging cache does not
@@ -17,31 +16,13 @@ type Ledger map[string]Admission
 // Arbitrate is [Arbitrate] with the remembered admissions counted in. The caller
 // need not say what became of the patches. An admission is forgotten once the
 // cache shows any later version of its job, which either holds the admission or
-// has made it impossible; until then it is repeated every few seconds.
+// has made it impossible. Until then it is repeated every few seconds or, if the
+// job may no longer start, answered by a write that says so.
 func (l Ledger) Arbitrate(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) []Admission {
 	var unseen []Admission
 	if len(l) > 0 {
 		jobs = slices.Clone(jobs)
-		remembered := maps.Clone(l)
-		clear(l)
-		for i, job := range jobs {
-			a, ok := remembered[job.Name]
-			if !ok || a.Job.UID != job.UID || a.Job.ResourceVersion != job.ResourceVersion || job.admitted() {
-				continue
-			}
-			due := !now.Before(a.WakeAt)
-			if due { // rate limits count from the write that lands
-				again := *a.grant
-				again.at = kube.At(now)
-				a.grant, a.WakeAt = &again, again.at.Time().Add(minBackOff)
-			}
-			l[job.Name], jobs[i] = a, a.grant.record(job)
-			if !due {
-				a.grant = nil
-			}
-			unseen = append(unseen, a)
-		}
-		slices.SortFunc(unseen, func(a, b Admission) int { return compareNames(a.Job, b.Job) })
+		unseen = l.recall(cfg, state, jobs, now)
 	}
 	admissions := Arbitrate(cfg, state, jobs, now)
 	for i := range admissions {
@@ -51,4 +32,42 @@ func (l Ledger) Arbitrate(cfg *Config, state *cluster.State, jobs []*Job, now ti
 		}
 	}
 	return append(admissions, unseen...)
+}
+
+// recall writes the unseen admissions onto the jobs, and returns the answers to those jobs.
+func (l Ledger) recall(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) (answers []Admission) {
+	remembered := maps.Clone(l)
+	clear(l)
+	var due []int
+	for i, job := range jobs {
+		switch a, ok := remembered[job.Name]; {
+		case !ok || a.Job.UID != job.UID || a.Job.ResourceVersion != job.ResourceVersion || job.admitted():
+		case now.Before(a.WakeAt):
+			l[job.Name], jobs[i] = a, a.grant.record(job)
+			answers = append(answers, Admission{Job: job, WakeAt: a.WakeAt})
+		default:
+			due = append(due, i)
+		}
+	}
+	slices.SortFunc(answers, func(a, b Admission) int { return compareNames(a.Job, b.Job) })
+	if due == nil {
+		return answers
+	}
+	slices.SortFunc(due, func(i, j int) int { return compareNames(jobs[i], jobs[j]) })
+	round := NewRound(cfg, state, jobs, now)
+	for _, i := range due {
+		kept, answer := remembered[jobs[i].Name], round.Admit(jobs[i])
+		answer.withdrawn = answer.grant == nil
+		if !answer.withdrawn {
+			// The first grant may have landed, so it is the one to repeat. Rate limits count from this write.
+			again := *kept.grant
+			again.at = round.now
+			kept.grant, answer.grant = &again, &again
+		}
+		kept.WakeAt = round.now.Time().Add(minBackOff)
+		answer.WakeAt = kept.WakeAt
+		l[answer.Job.Name], jobs[i] = kept, kept.grant.record(answer.Job)
+		answers = append(answers, answer)
+	}
+	return answers
 }

@@ -63,7 +63,7 @@ func Observe(state *cluster.State, job *Job) Observation {
 	}
 	if c.countsNewcomers() {
 		o.newcomers = findNewcomers(state, job, *c, o.reservation)
-		o.newcomers.current = o.left() || o.released()
+		o.newcomers.current = o.gone() || o.pod.Terminating() || o.released()
 	}
 	if o.wanted = o.nameReplacement(); o.wanted.name != "" {
 		o.found(state.Pod(o.wanted.scope, o.wanted.name))
