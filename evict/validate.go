@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/podmove/podmove/migration/kube"
 )
@@ -20,7 +21,12 @@ func (p *Policy) Validate() error {
 func (p *Policy) validateProtections(errs *problems) {
 	t := p.PriorityThreshold
 	errs.require("priorityThreshold", t.Value == nil || t.Name == "", "give value or name, not both")
+	if t.Name != "" {
+		errs.name("priorityThreshold.name", t.Name)
+	}
 	errs.require("namespaces", len(p.Namespaces.Include) == 0 || len(p.Namespaces.Exclude) == 0, "give include or exclude, not both")
+	errs.namespaces("namespaces.include", p.Namespaces.Include)
+	errs.namespaces("namespaces.exclude", p.Namespaces.Exclude)
 	errs.check("labelSelector", p.LabelSelector.Validate())
 	errs.check("namespaceLabelSelector", p.NamespaceLabelSelector.Validate())
 	_, err := kube.ParseLabelSelector(p.NodeSelector)
@@ -37,7 +43,9 @@ func (p *Policy) validateProtections(errs *problems) {
 	const key = "podProtections.config.PodsWithPVC.protectedStorageClasses"
 	classes := lists.Config.PodsWithPVC.ProtectedStorageClasses
 	errs.require(key, len(classes) == 0 || p.protectsClaims(), "has no effect unless podProtections.extraEnabled lists PodsWithPVC")
-	errs.require(key, !slices.Contains(classes, StorageClass{}), "a name is empty")
+	for i, class := range classes {
+		errs.name(fmt.Sprintf("%s[%d].name", key, i), class.Name)
+	}
 	errs.require("checks", !slices.ContainsFunc(p.Checks, func(c CheckFunc) bool { return c == nil }), "a check is nil")
 }
 
@@ -69,6 +77,19 @@ func (errs *problems) require(key string, ok bool, problem string) {
 }
 
 func (errs *problems) count(key string, n int32) { errs.require(key, n >= 0, "must not be negative") }
+
+// name refuses what no object can be called, since such an entry would silently protect nothing.
+func (errs *problems) name(key, name string) {
+	// The prefix of a label key is spelt as an object's name is.
+	errs.require(key, kube.ValidLabelKey(name+"/x"), fmt.Sprintf("%.80q is not a name: use lower-case letters, digits, - and .", name))
+}
+
+func (errs *problems) namespaces(key string, names []string) {
+	for i, name := range names {
+		ok := name != "" && kube.ValidLabelValue(name) && !strings.ContainsAny(name, "._") && name == strings.ToLower(name)
+		errs.require(fmt.Sprintf("%s[%d]", key, i), ok, fmt.Sprintf("%.80q cannot name a namespace: use lower-case letters, digits and -", name))
+	}
+}
 
 func (errs *problems) duration(key string, text kube.Duration) {
 	if text != "" {
