@@ -32,6 +32,8 @@ type rulebook struct {
 	unknown Verdict // the verdict where no rule is broken
 	pinned  string
 
+	// sociable means that pods on other nodes may bear on it, under any labels.
+	sociable        bool
 	toleratesCordon bool
 	selection       selection
 	ports           []wantedPort
@@ -233,6 +235,7 @@ func (f *Fit) compile() {
 	for port := range hostPorts(p) {
 		f.ports = append(f.ports, wantedPort{port, port.String()})
 	}
+	f.sociable = minds(p) || s.guards.byLabel[p.Namespace] != nil || s.guards.byLabel[everywhere] != nil
 	f.compileVolumes()
 	if guards := s.guardsAgainst(make([]*guard, 0, 4), p); len(guards) > 0 || minds(p) {
 		changes := f.shifts(make([]shift, 0, 4))

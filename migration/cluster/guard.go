@@ -56,6 +56,12 @@ func (s *State) bars(t *term, p *kube.Pod) bool {
 	return t.covers(p.Namespace, labels) && t.selector.Matches(p.Labels)
 }
 
+// Repelled reports whether the required anti-affinity of a pod or Reservation on
+// some node selects this pod.
+func (s *State) Repelled(p *kube.Pod) bool {
+	return p != nil && len(s.guardsAgainst(make([]*guard, 0, 4), p)) > 0
+}
+
 // guardsAgainst appends the guards that match an incoming pod, in no fixed order.
 func (s *State) guardsAgainst(found []*guard, p *kube.Pod) []*guard {
 	for _, namespace := range [...]string{p.Namespace, everywhere} {

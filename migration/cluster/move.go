@@ -46,6 +46,9 @@ type booking struct {
 
 // bookable judges the Reservation on a node that takes the replacement.
 func (f *Fit) bookable(n *node) Verdict {
+	if !f.sociable && len(n.holds) == 0 && !f.demand.Required() {
+		return Verdict{} // it asks of the node just what the replacement does
+	}
 	if f.booking == nil {
 		r := reservationFor(f.move.Pod)
 		f.booking = &booking{now: *f.state.FitReservation(r)}

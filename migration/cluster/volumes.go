@@ -89,6 +89,7 @@ func (f *Fit) contested(claim *kube.PersistentVolumeClaim) bool {
 	if !slices.Contains(claim.Spec.AccessModes, "ReadWriteOncePod") {
 		return false
 	}
+	f.sociable = true
 	name := claimName{claim.Namespace, claim.Name}
 	users := f.state.claimUsers[name]
 	for _, c := range f.shifts(nil) {
