@@ -344,7 +344,12 @@ func (a *agenda) recentJobs() []kube.Key {
 			return false
 		}
 		job := a.w.cachedJob(k)
-		return job == nil || a.w.history.jobs.get(job.UID).startedAt+window < a.w.clock
+		if job == nil {
+			return true
+		}
+		d := a.w.history.jobs.get(job.UID)
+		pod := a.w.podOf(&d)
+		return d.startedAt+window < a.w.clock && (pod == nil || !pod.Terminating())
 	})
 }
 

@@ -133,7 +133,7 @@ func (w *World) create(o kube.Object) (kube.Object, error) {
 	}
 	w.christen(o)
 	if budget, ok := o.(*kube.PodDisruptionBudget); ok {
-		o = w.recounted(budget)
+		o = migration.CountBudget(w.cluster, budget, w.Now())
 	}
 	w.write(nil, o)
 	return o, nil

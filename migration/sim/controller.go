@@ -43,7 +43,7 @@ type Plan struct {
 }
 
 // Admit is podmove's arbitration, for use in a [Scenario]. It is called at most
-// once a second, with the unfinished jobs and those that ended lately.
+// once a second, with the unfinished jobs and those that a limit may still count.
 func Admit(v View, jobs []*migration.Job) Plan {
 	var plan Plan
 	for _, admission := range v.Ledger.Arbitrate(v.Config, v.Cache, jobs, v.Now) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/podmove/podmove/evict"
+	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/kube"
 )
 
@@ -44,7 +45,7 @@ func (w *World) recount(key kube.Key) turn {
 		return turn{}
 	}
 	var t turn
-	next := w.recounted(old)
+	next := migration.CountBudget(w.cluster, old, w.Now())
 	for _, at := range next.Status.DisruptedPods {
 		const patience = 2 * time.Minute // for an evicted pod that does not go
 		t.wake = earlier(t.wake, at.Time().Add(patience+time.Second))
@@ -55,13 +56,4 @@ func (w *World) recount(key kube.Key) turn {
 		t.do = func() { w.write(old, next) }
 	}
 	return t
-}
-
-func (w *World) recounted(b *kube.PodDisruptionBudget) *kube.PodDisruptionBudget {
-	next := *b
-	next.Status = new(evict.BudgetStatus(b, w.cluster.Select(b.Namespace, b.Spec.Selector), func(p *kube.Pod) (string, int, bool) {
-		s := w.cluster.Scale(p)
-		return s.UID, s.Replicas, s.Known && s.Key.Kind != kube.KindDaemonSet && s.Key.Kind != kube.KindJob
-	}, w.Now()))
-	return &next
 }

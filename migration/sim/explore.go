@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 )
@@ -28,7 +29,7 @@ type Report struct {
 	Depth int
 	// Struck are the faults that struck on some path.
 	Struck Fault
-	// Outcomes counts the states at rest by how their jobs ended, such as
+	// Outcomes counts the ways to come to rest by how their jobs ended, such as
 	// "Succeeded, Failed/Timeout". Jobs are in the order of their names.
 	Outcomes map[string]int
 }
@@ -47,8 +48,8 @@ var ErrTooManyStates = errors.New("the search is incomplete")
 //
 // States are told apart by a 64-bit hash. The scenario's seed and delays play no part.
 func Explore(s Scenario, b Bounds) (Report, error) {
-	if b.Faults < 0 || b.States < 0 || b.Depth < 0 {
-		return Report{}, errors.New("bounds: Faults, States and Depth may not be negative")
+	if b.Faults < 0 || b.Faults > 100 || b.States < 0 || b.Depth < 0 {
+		return Report{}, errors.New("bounds: Faults must be from 0 to 100, and States and Depth may not be negative")
 	}
 	b.States, b.Depth = cmp.Or(b.States, 1_000_000), cmp.Or(b.Depth, 2000)
 	w, err := New(s.silent())
@@ -56,11 +57,11 @@ func Explore(s Scenario, b Bounds) (Report, error) {
 		return Report{}, err
 	}
 	w.agenda, w.trace, w.patched = nil, nil, map[patchKey]patchResult{}
-	x := &search{w: w, bounds: b, tape: record(w), seen: map[uint64]struct{}{}, numbers: map[Move]uint32{},
+	x := &search{w: w, bounds: b, tape: record(w), seen: map[uint64]cheapest{}, numbers: map[Move]uint32{},
 		calm: map[string]bool{}, crashed: map[string]uint32{}}
 	x.report.Outcomes = map[string]int{}
 	err = x.run()
-	x.report.States = len(x.paths)
+	x.report.States = len(x.seen)
 	return x.report, err
 }
 
@@ -70,7 +71,7 @@ type search struct {
 	tape   *tape
 	report Report
 
-	seen    map[uint64]struct{}
+	seen    map[uint64]cheapest
 	paths   []path // by the state's number
 	moves   []Move
 	numbers map[Move]uint32 // of moves
@@ -85,7 +86,15 @@ type search struct {
 type path struct {
 	from, move uint32
 	lag        kindSet // the cache that stalled just before the move
+	faults     uint8   // on the whole way
+	disturbed  bool    // one of them was not a crash
 }
+
+// cheapest holds the fewest faults with which a state has been reached, by any
+// faults and by crashes alone. A way that needs no fewer can lead to nothing new.
+type cheapest struct{ any, crashes uint8 }
+
+const unreached = math.MaxUint8
 
 // A level holds the snapshots of the states at one depth, end to end.
 type level struct {
@@ -104,9 +113,9 @@ func (x *search) run() error {
 			if err := x.expand(state, current.words[start:end]); err != nil {
 				return err
 			}
-			if len(x.paths) > x.bounds.States {
+			if len(x.seen) > x.bounds.States {
 				return fmt.Errorf("%w: it has seen %d states by depth %d; raise Bounds.States or allow fewer faults",
-					ErrTooManyStates, len(x.paths), x.report.Depth)
+					ErrTooManyStates, len(x.seen), x.report.Depth)
 			}
 			state, start = state+1, end
 		}
@@ -120,11 +129,18 @@ func (x *search) visit(p path) {
 	start := len(x.next.words)
 	x.next.words = x.tape.save(x.next.words)
 	sum := x.next.words[start:].sum()
-	if _, known := x.seen[sum]; known {
+	best, known := x.seen[sum]
+	if !known {
+		best = cheapest{unreached, unreached}
+	}
+	if p.disturbed && best.any <= p.faults || best.crashes <= p.faults {
 		x.next.words = x.next.words[:start]
 		return
 	}
-	x.seen[sum] = struct{}{}
+	if best.any = min(best.any, p.faults); !p.disturbed {
+		best.crashes = p.faults
+	}
+	x.seen[sum] = best
 	x.paths, x.next.ends = append(x.paths, p), append(x.next.ends, len(x.next.words))
 }
 
@@ -142,7 +158,8 @@ func (x *search) expand(state uint32, saved snapshot) error {
 	if w.violation != nil || len(options) == 0 { // at rest, no job is left for a fault to disturb
 		return x.found(x.traceTo(state))
 	}
-	if w.faults < x.bounds.Faults {
+	spare := x.bounds.Faults - int(x.paths[state].faults)
+	if spare > 0 {
 		options = w.faultOptions(options, next, w.scenario.Faults&^Lag)
 	}
 	x.options = options
@@ -150,7 +167,7 @@ func (x *search) expand(state uint32, saved snapshot) error {
 		if err := x.try(state, saved, o, 0); err != nil {
 			return err
 		}
-		if w.scenario.Faults&Lag == 0 || w.faults >= x.bounds.Faults {
+		if w.scenario.Faults&Lag == 0 || spare == 0 || spare == 1 && o.fault != 0 {
 			continue
 		}
 		// A cache that stalls any earlier than the first change that it misses makes no difference.
@@ -166,16 +183,17 @@ func (x *search) expand(state uint32, saved snapshot) error {
 func (x *search) try(state uint32, saved snapshot, o option, lag kindSet) error {
 	w := x.w
 	x.tape.load(saved)
+	p := x.paths[state]
+	p.from, p.move, p.lag = state, x.number(o.Move), lag
 	if w.published = 0; lag != 0 {
 		w.lagging |= lag
-		x.charge(Lag)
+		x.charge(&p, Lag)
 	}
 	if o.fault != 0 {
-		x.charge(o.fault)
+		x.charge(&p, o.fault)
 	}
 	o.do()
 	x.report.Moves++
-	p := path{state, x.number(o.Move), lag}
 	if w.violation != nil {
 		return x.found(x.follow(x.traceTo(state), p))
 	}
@@ -183,10 +201,9 @@ func (x *search) try(state uint32, saved snapshot, o option, lag kindSet) error 
 	return nil
 }
 
-func (x *search) charge(f Fault) {
+func (x *search) charge(p *path, f Fault) {
 	x.report.Struck |= f
-	x.w.faults++
-	x.w.disturbed = x.w.disturbed || f != Crash
+	p.faults, p.disturbed = p.faults+1, p.disturbed || f != Crash
 }
 
 func (x *search) number(m Move) uint32 {
@@ -229,9 +246,9 @@ func (x *search) noteOutcome(state uint32) {
 	}
 	outcome := strings.Join(ends, ", ")
 	x.report.Outcomes[outcome]++
-	if _, known := x.crashed[outcome]; x.w.faults == 0 {
+	if _, known := x.crashed[outcome]; x.paths[state].faults == 0 {
 		x.calm[outcome] = true
-	} else if !x.w.disturbed && !known {
+	} else if !x.paths[state].disturbed && !known {
 		x.crashed[outcome] = state
 	}
 }

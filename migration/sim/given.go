@@ -80,7 +80,7 @@ func (w *World) populate(input []kube.Object, start time.Time) error {
 		switch o := o.(type) {
 		case *kube.PodDisruptionBudget:
 			if o.Status == nil {
-				w.objects.set(o.Key(), w.recounted(o))
+				w.objects.set(o.Key(), migration.CountBudget(w.cluster, o, w.Now()))
 			}
 		case *migration.Job:
 			w.inherit(o)

@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/kube"
@@ -14,6 +14,7 @@ const (
 	annotationSoftEviction = "scheduling.koordinator.sh/soft-eviction"
 	annotationPassed       = "descheduler.koordinator.sh/passed-arbitration"
 	annotationAdmitted     = "podmove/admitted"
+	annotationSourceNode   = "podmove/source-node"
 )
 
 // history is what the invariants need to know of the past. The controller cannot see it.
@@ -38,6 +39,7 @@ type deeds struct {
 
 	// The pod, from the first write for the job on.
 	pod        kube.Key
+	given      string // spec.podRef.uid
 	podUID     string
 	node       string
 	controller kube.OwnerReference
@@ -46,6 +48,7 @@ type deeds struct {
 	inherited bool  // it was under way in the input, so that its past is unknown
 	startedAt int64 // 0 until it is admitted or acts
 	mode      migration.Mode
+	exempt    bool // from limits, so that it may overtake any job and counts against none
 	evicted   bool
 }
 
@@ -73,7 +76,7 @@ func (w *World) initHistory() {
 	h := &w.history
 	h.unfinished, h.active, h.started = map[kube.Key]struct{}{}, index{}, index{}
 	h.jobs.reindex = func(old, now deeds) {
-		if old.startedAt != now.startedAt || old.podUID != now.podUID || old.node != now.node {
+		if old.startedAt != now.startedAt || old.podUID != now.podUID || old.node != now.node || old.exempt != now.exempt {
 			h.group(&old, false, false)
 			_, unfinished := h.unfinished[now.key]
 			h.group(&now, true, unfinished)
@@ -90,7 +93,11 @@ func (h *history) group(d *deeds, started, active bool) {
 	if d.startedAt == 0 {
 		return
 	}
-	for _, name := range d.groups() {
+	groups := d.groups()
+	for i, name := range groups {
+		if d.exempt && i < len(groups)-1 {
+			continue
+		}
 		h.started.file(name, d.key, started)
 		h.active.file(name, d.key, active)
 	}
@@ -116,7 +123,7 @@ func (h *history) count(c change) {
 // inherit takes over a job of the input, and the Reservation that it made.
 func (w *World) inherit(job *migration.Job) {
 	r := w.reservationOf(job)
-	if r != nil && (r.Name == job.UID || slices.ContainsFunc(r.OwnerReferences, func(o kube.OwnerReference) bool { return o.UID == job.UID })) {
+	if r != nil && (r.Name == job.UID || hasOwner(r.Meta(), job.UID)) {
 		w.history.makers.set(r.UID, maker{job.Key(), job.UID, r.Name})
 	}
 	has := func(condition string) bool { return kube.FindCondition(job.Status.Conditions, condition) != nil }
@@ -208,23 +215,22 @@ func (w *World) hasLeft(d *deeds) bool {
 }
 
 func (w *World) reservationOf(job *migration.Job) *reservation.Reservation {
+	return w.cluster.Reservation(reservationName(job))
+}
+
+func reservationName(job *migration.Job) string {
 	options := &job.Spec.ReservationOptions
 	if ref := options.ReservationRef; ref != nil && ref.Name != "" {
-		return w.cluster.Reservation(ref.Name)
+		return ref.Name
 	}
 	if options.Template != nil && options.Template.Name() != "" {
-		return w.cluster.Reservation(options.Template.Name())
+		return options.Template.Name()
 	}
-	return w.cluster.Reservation(job.UID)
+	return job.UID
 }
 
 func (w *World) modeOf(job *migration.Job) migration.Mode {
-	for _, mode := range [...]migration.Mode{job.Spec.Mode, w.scenario.Config.DefaultJobMode} {
-		if mode != "" {
-			return mode
-		}
-	}
-	return migration.ReservationFirst
+	return cmp.Or(job.Spec.Mode, w.scenario.Config.DefaultJobMode, migration.ReservationFirst)
 }
 
 // startedBy reports whether a write admits a job or sets it running.
@@ -250,6 +256,8 @@ func active(p *kube.Pod) bool { return p != nil && !p.Terminating() && !p.Finish
 
 func serving(p *kube.Pod) bool { return active(p) && p.Ready() }
 
-func softEvicted(p *kube.Pod) bool { return p.Annotations[annotationSoftEviction] != "" && !p.Terminating() }
+func softEvicted(p *kube.Pod) bool {
+	return p.Annotations[annotationSoftEviction] != "" && !p.Terminating()
+}
 
 func holdsRoom(r *reservation.Reservation) bool { return !r.Terminating() && !r.Status.Phase.Final() }

@@ -14,7 +14,9 @@ import (
 	"github.com/podmove/podmove/reservation"
 )
 
-func (w *World) judges(invariant Invariant) bool { return !slices.Contains(w.scenario.Ignore, invariant) }
+func (w *World) judges(invariant Invariant) bool {
+	return !slices.Contains(w.scenario.Ignore, invariant)
+}
 
 // land carries out a write of the controller, judges what it did, and reports
 // whether it changed its object.
@@ -45,8 +47,11 @@ func (w *World) land(r *write) (changed bool, err error) {
 	if d.startedAt == 0 {
 		d.adopt(r.job, &r.occasion)
 		if d.mode = w.modeOf(r.job); r.advances() || old != nil && now != nil && startedBy(old, now) {
+			if now != nil && now.Annotations[annotationSourceNode] == "" && w.boundSince(w.podOf(&d), now) {
+				d.node = "" // the admission was decided while the pod was pending, and repeated since
+			}
+			d.startedAt, d.exempt = r.at, evict.Bypass(nil, &r.job.ObjectMeta) == evict.WaiveAll
 			w.judgeStart(&d, r)
-			d.startedAt = r.at
 		}
 	}
 	switch before := before.(type) {
@@ -73,6 +78,15 @@ func (w *World) land(r *write) (changed bool, err error) {
 		w.history.jobs.delete(r.job.UID)
 	}
 	return true, nil
+}
+
+// boundSince reports whether the pod got its node in this world, and while the job existed.
+func (w *World) boundSince(pod *kube.Pod, job *migration.Job) bool {
+	if pod == nil || job.Annotations[annotationAdmitted] == "" {
+		return false
+	}
+	c := kube.FindCondition(pod.Status.Conditions, "PodScheduled")
+	return c != nil && c.LastTransitionTime.Time().Unix() >= max(w.given.start, job.CreationTimestamp.Time().Unix())
 }
 
 // judgeStart holds a job that starts against those that are under way.
@@ -217,16 +231,18 @@ func (w *World) judgePod(d *deeds, r *write, old, now *kube.Pod, out release) {
 			w.history.released.set(now.UID, out)
 		}
 	case r.action == migration.RestorePod && out.was != nil && now != nil:
-		lost := slices.ContainsFunc(out.was.OwnerReferences, func(o kube.OwnerReference) bool { return !hasOwner(now, o.UID) })
-		kept := slices.ContainsFunc(out.now.OwnerReferences, func(o kube.OwnerReference) bool { return hasOwner(now, o.UID) && !hasOwner(out.was, o.UID) })
+		lost := slices.ContainsFunc(out.was.OwnerReferences, func(o kube.OwnerReference) bool { return !hasOwner(now.Meta(), o.UID) })
+		kept := slices.ContainsFunc(out.now.OwnerReferences, func(o kube.OwnerReference) bool {
+			return hasOwner(now.Meta(), o.UID) && !hasOwner(out.was.Meta(), o.UID)
+		})
 		if lost || kept || !undone(out.was.Labels, out.now.Labels, now.Labels) || !undone(out.was.Annotations, out.now.Annotations, now.Annotations) {
 			w.violate(NoPodLeftReleased, "job %s put pod %s back, but not as it was", r.job.Name, now.Name)
 		}
 	}
 }
 
-func hasOwner(o kube.Object, uid string) bool {
-	return slices.ContainsFunc(o.Meta().OwnerReferences, func(ref kube.OwnerReference) bool { return ref.UID == uid })
+func hasOwner(meta *kube.ObjectMeta, uid string) bool {
+	return slices.ContainsFunc(meta.OwnerReferences, func(ref kube.OwnerReference) bool { return ref.UID == uid })
 }
 
 // undone reports whether each entry that changed from was to changed is now as it was.

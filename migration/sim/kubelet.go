@@ -1,6 +1,10 @@
 package sim
 
-import "github.com/podmove/podmove/migration/kube"
+import (
+	"slices"
+
+	"github.com/podmove/podmove/migration/kube"
+)
 
 // starting reports whether the pod has a node and has not run yet. One that runs
 // without being Ready stays so.
@@ -14,7 +18,7 @@ func (w *World) kubelet(key kube.Key) func() {
 	case pod == nil:
 	case starting(pod):
 		return func() { w.start(pod, w.scenario.Broken == nil || !w.scenario.Broken(pod)) }
-	case pod.Terminating() && (runs(pod) || len(pod.Finalizers) == 0):
+	case pod.Terminating() && (runs(pod) || !held(pod)):
 		return func() { w.stop(pod) }
 	}
 	return nil
@@ -33,7 +37,7 @@ func (w *World) start(pod *kube.Pod, ready bool) {
 
 // stop ends a terminating pod's grace period. Only a finalizer keeps it then.
 func (w *World) stop(pod *kube.Pod) {
-	if len(pod.Finalizers) == 0 {
+	if !held(pod) {
 		w.write(pod, nil)
 		return
 	}
@@ -41,6 +45,11 @@ func (w *World) stop(pod *kube.Pod) {
 		p.DeletionGracePeriodSeconds = new(int64)
 		w.mark(p, "Ready", kube.ConditionFalse, "ContainersNotReady", "")
 	})
+}
+
+// held reports whether a finalizer keeps a pod that has stopped. The Job controller removes its own by then.
+func held(p *kube.Pod) bool {
+	return slices.ContainsFunc(p.Finalizers, func(f string) bool { return f != "batch.kubernetes.io/job-tracking" })
 }
 
 // honour is the operator that removes a pod which was asked to leave.

@@ -122,9 +122,9 @@ func parseMove(words []string) (m Move, err error) {
 
 // A turn is what a move would do now. Working it out changes nothing.
 type turn struct {
-	do   func()    // nil when there is nothing to do
-	wake time.Time // when the answer changes by itself; zero if never
-	evicts bool // it needs a token of evictQPS
+	do     func()    // nil when there is nothing to do
+	wake   time.Time // when the answer changes by itself; zero if never
+	evicts bool      // it needs a token of evictQPS
 }
 
 func (w *World) turn(m Move) turn {
@@ -169,7 +169,9 @@ func (w *World) wait(span time.Duration) func() {
 		return nil
 	}
 	return func() {
-		w.judgeQuiet(w.Now().Add(span).Unix())
+		if !w.external {
+			w.judgeQuiet(w.Now().Add(span).Unix())
+		}
 		w.pass(span)
 	}
 }

@@ -55,8 +55,8 @@ func (w *World) occasionOf(r *write, job *migration.Job) occasion {
 
 // adopt puts the pod on record that was seen at a write, unless the job is for another.
 func (d *deeds) adopt(job *migration.Job, o *occasion) {
-	if given := job.Spec.PodRef.UID; d.pod != podKey(job) || given != "" && given != d.podUID {
-		*d = deeds{heard: d.heard, pod: podKey(job), podUID: given}
+	if given := job.Spec.PodRef.UID; d.pod != podKey(job) || given != d.given {
+		*d = deeds{heard: d.heard, pod: podKey(job), given: given, podUID: given}
 	}
 	if d.key = job.Key(); o.seen != nil && (d.podUID == "" || d.podUID == o.seen.UID) {
 		d.identify(o.seen, o.workload)

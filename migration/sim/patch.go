@@ -134,4 +134,3 @@ var (
 	errTwoControllers = errors.New("metadata.ownerReferences: only one reference can have Controller set to true")
 	errLateFinalizer  = errors.New("metadata.finalizers: no new finalizers can be added if the object is being deleted")
 )
-

@@ -83,7 +83,7 @@ func (w *World) judgeWaiting(job *migration.Job, until int64, accuse func(flaw))
 	}
 	switch code := evict.Code(st.Reason); code {
 	case evict.CodeMaxMigratingGlobally, evict.CodeMaxMigratingPerNamespace, evict.CodeMaxMigratingPerNode:
-		if len(w.history.active) == 0 && len(w.history.released.rows) == 0 && w.inTime(job) {
+		if len(w.history.active) == 0 && len(w.history.released.rows)+len(w.ledger.rows) == 0 && w.inTime(job) {
 			accuse(flawed(LimitsHold, "job %s waits for %s while no job is running", job.Name, code))
 		}
 		fallthrough

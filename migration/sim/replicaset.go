@@ -9,7 +9,9 @@ import (
 	"github.com/podmove/podmove/migration/kube"
 )
 
-func adopts(kind string) bool { return kind == kube.KindReplicaSet || kind == kube.KindReplicationController }
+func adopts(kind string) bool {
+	return kind == kube.KindReplicaSet || kind == kube.KindReplicationController
+}
 
 // syncReplicaSet first settles which pods are the ReplicaSet's, and then their number.
 func (w *World) syncReplicaSet(rs *kube.Workload) func() {

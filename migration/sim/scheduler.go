@@ -13,14 +13,9 @@ import (
 // Schedule is the default scheduling policy: the node of the pod's best
 // Reservation, or else the least allocated one. A constraint that package cluster
 // does not model is taken to be met.
-func Schedule(_ *cluster.State, pod *kube.Pod, fit *cluster.Fit) string {
+func Schedule(_ *cluster.State, _ *kube.Pod, fit *cluster.Fit) string {
 	if node := fit.Best(); node != nil {
 		return node.Name
-	}
-	for node, verdict := range fit.All() {
-		if verdict.Unknown() {
-			return node.Name
-		}
 	}
 	return ""
 }

@@ -16,11 +16,13 @@ func (w *World) syncStatefulSet(set *kube.Workload) func() {
 	key, was := set.Key(), w.given.workloads[set.UID]
 	pods := slices.SortedStableFunc(w.cluster.Owned(set.UID), func(a, b *kube.Pod) int { return ordinal(a) - ordinal(b) })
 	ordered := set.Spec.PodManagementPolicy != "Parallel"
+	first := int(set.Spec.Ordinals.Start)
+	end := first + set.Replicas()
 	settledBelow := func(n int) bool {
 		return !slices.ContainsFunc(pods, func(p *kube.Pod) bool { return ordinal(p) < n && !serving(p) })
 	}
 	// Ordinals that the input had beyond its replicas are not the world's to remove, until the set is scaled.
-	surplus := func(p *kube.Pod) bool { return ordinal(p) >= set.Replicas() && set.Replicas() != was.replicas() }
+	surplus := func(p *kube.Pod) bool { return ordinal(p) >= end && set.Replicas() != was.replicas() }
 
 	var lost *kube.Pod
 	for _, p := range w.vacancies.get(key) {
@@ -37,7 +39,7 @@ func (w *World) syncStatefulSet(set *kube.Workload) func() {
 			w.spawn(w.member(set, lost), key, lost.Name)
 		}
 	}
-	for n := was.replicas(); n < set.Replicas(); n++ {
+	for n := first + was.replicas(); n < end; n++ {
 		if name := set.Name + "-" + strconv.Itoa(n); w.cluster.Pod(set.Namespace, name) == nil {
 			if ordered && !settledBelow(n) {
 				return nil
@@ -51,7 +53,7 @@ func (w *World) syncStatefulSet(set *kube.Workload) func() {
 		case p.Terminating() && (ordered || !surplus(p)):
 			return nil
 		case p.Terminating():
-		case p.Finished(), surplus(p) && (!ordered || settledBelow(set.Replicas())), outdated && settledBelow(set.Replicas()):
+		case p.Finished(), surplus(p) && (!ordered || settledBelow(end)), outdated && settledBelow(end):
 			return func() { w.terminate(p, nil) }
 		}
 	}

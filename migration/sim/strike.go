@@ -190,7 +190,9 @@ func (w *World) strikeJob(fault Fault, job *migration.Job) func() {
 		}
 		for other := range w.cluster.Owned(controllerUID(pod)) {
 			if other != pod {
-				return change(func(j *migration.Job) { j.Spec.PodRef.Name, j.Spec.PodRef.UID, j.Generation = other.Name, "", j.Generation+1 })
+				return change(func(j *migration.Job) {
+					j.Spec.PodRef.Name, j.Spec.PodRef.UID, j.Generation = other.Name, "", j.Generation+1
+				})
 			}
 		}
 	}

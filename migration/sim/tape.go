@@ -92,12 +92,13 @@ type initial struct{}
 
 // save appends the world's present state to buf.
 func (t *tape) save(buf snapshot) snapshot {
+	start := len(buf)
 	buf = append(buf, t.current...)
-	buf[0] = t.number(0)
+	buf[start] = t.number(0)
 	for _, i := range t.dirty {
-		buf[i] = t.number(i)
+		buf[start+i] = t.number(i)
 	}
-	for len(buf) > 0 && buf[len(buf)-1] == 0 {
+	for len(buf) > start && buf[len(buf)-1] == 0 {
 		buf = buf[:len(buf)-1]
 	}
 	return buf

@@ -101,7 +101,7 @@ func replay(s Scenario, moves []Move) *World {
 func (w *World) shorten() {
 	v := w.violation
 	v.Trace, v.story, v.final = w.trace.moves(), w.trace.entries(), true
-	effort := 100_000
+	effort := 10_000
 	for size := len(v.Trace) / 2; size > 0; size /= 2 {
 		for end := len(v.Trace); end > 0; end = min(end-size, len(v.Trace)) {
 			if effort -= len(v.Trace) + len(w.scenario.Objects); effort < 0 {

@@ -117,16 +117,13 @@ type World struct {
 	revisions map[*kube.Workload]string // spares encoding a template again
 	patched   map[patchKey]patchResult  // in a search, which sends the same patch on many paths
 	published kindSet                   // the kinds whose latest changes went straight to the cache
+	external  bool                      // the controller runs outside, and so is not known to be idle
 	surging   bool                      // the write being served is a surge's eviction
 }
 
 type scalars struct {
 	clock   int64 // Unix seconds
 	lagging kindSet
-
-	// Counted by a search only.
-	faults    int
-	disturbed bool // by another fault than a crash
 }
 
 func (w *World) tables() []taped {
