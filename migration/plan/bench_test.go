@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/podmove/podmove/migration"
+	"github.com/podmove/podmove/internal/fixture"
 	"github.com/podmove/podmove/migration/cluster"
 	"github.com/podmove/podmove/migration/plan"
 )
@@ -56,6 +56,22 @@ func all(options ...option) func(string, int) []option {
 	return func(string, int) []option { return options }
 }
 
+// BenchmarkPlan drains 500 of 5,000 nodes: the first, which hold whole workloads, or every tenth.
+func BenchmarkPlan(b *testing.B) {
+	c := fixture.Shape{Nodes: 5000, CPUs: 32}.Build()
+	state := cluster.New(c.Objects()...)
+	for _, step := range []int{1, 10} {
+		b.Run(fmt.Sprint("Every", step), func(b *testing.B) {
+			var opts plan.Options
+			for i := range 500 {
+				opts.Nodes = append(opts.Nodes, c.Nodes[i*step].Name)
+			}
+			benchmark(b, state, opts)
+		})
+	}
+}
+
+// BenchmarkPlanShapes has each shape at two sizes, to show how the time grows.
 func BenchmarkPlanShapes(b *testing.B) {
 	for _, k := range []shape{
 		{"Plain", 32000, 30, nil},
@@ -73,18 +89,18 @@ func BenchmarkPlanShapes(b *testing.B) {
 		for _, nodes := range []int{500, 5000} {
 			b.Run(fmt.Sprint(k.name, "/", nodes), func(b *testing.B) {
 				state, opts := k.build(nodes)
-				benchmark(b, nil, state, opts)
+				benchmark(b, state, opts)
 			})
 		}
 	}
 }
 
-func benchmark(b *testing.B, cfg *migration.Config, state *cluster.State, opts plan.Options) {
+func benchmark(b *testing.B, state *cluster.State, opts plan.Options) {
 	b.ReportAllocs()
 	var p *plan.Plan
 	for b.Loop() {
 		var err error
-		p, err = plan.Drain(cfg, state, opts, now)
+		p, err = plan.Drain(nil, state, opts, fixture.Now())
 		require.NoError(b, err)
 	}
 	b.ReportMetric(float64(len(p.Moves)), "moves")

@@ -43,7 +43,7 @@ func (p *planner) classify() {
 		next := m.pod.Successor()
 		demand, err := reservation.DemandOf(next)
 		c.provided = demand.Ignores() || len(p.state.ReservationsFor(next)) > 0
-		c.plain = err == nil && !demand.Required() && !c.provided && !c.social && !claims(next) && 
+		c.plain = err == nil && !demand.Required() && !c.provided && !c.social && !claims(next) && !p.state.Repelled(next) &&
 			!slices.ContainsFunc(m.ties, func(t *tie) bool { return t.kind != single })
 		if c.plain {
 			key := c.shape()

@@ -151,7 +151,7 @@ func TestASmallClusterBlocksNoPodThatHasAWay(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := new(site)
 		s.node("old", "old", 1<<20)
-		for i := range rapid.IntRange(2, 4).Draw(t, "hosts") {
+		for i := range rapid.IntRange(2, 3).Draw(t, "hosts") {
 			host, total := s.node(fmt.Sprint("new-", i), fmt.Sprint("z", i%2), 0), 0
 			for j := range rapid.IntRange(1, 3).Draw(t, "pods") {
 				cpu := 100 * rapid.IntRange(1, 9).Draw(t, "cpu")

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/podmove/podmove/migration"
@@ -11,13 +12,14 @@ import (
 // A repair makes room for a pod that fits nowhere, by giving it the place of
 // pods that are planned already and finding those another, in the same way if
 // need be. A pod that often ends up without a place is less often pushed out,
-// which keeps the search from going in circles.
+// which with a little noise keeps the search from going in circles.
 type repair struct {
 	*planner
 	effort   int            // swaps left for the whole plan
 	homeless map[*mover]int // how often each had no place
 	hopeless map[*class]bool
 	journal  []entry
+	noise    *rand.Rand // with a fixed seed
 }
 
 // An entry is what a mover had before the search changed it.
@@ -27,13 +29,26 @@ type entry struct {
 }
 
 const (
-	maxSwaps   = 1000 // for one pod, and fewer in a small plan
-	baseEffort = 8000 // swaps for a plan, and one more for every four pods
-	maxOffers  = 48   // nodes weighed for one swap
+	maxSwaps    = 1000 // for one pod
+	swapsPerPod = 100  // and no more than this for each pod of a small plan
+	baseEffort  = 8000 // swaps for a plan, and one more for every four pods
+	maxOffers   = 48   // nodes weighed for one swap
 )
 
 func newRepair(p *planner) *repair {
-	return &repair{planner: p, effort: baseEffort + len(p.movers)/4, homeless: map[*mover]int{}, hopeless: map[*class]bool{}}
+	return &repair{
+		planner: p, effort: baseEffort + len(p.movers)/4, noise: rand.New(rand.NewPCG(1, 1)),
+		homeless: map[*mover]int{}, hopeless: map[*class]bool{},
+	}
+}
+
+// price is the reluctance to push m out.
+func (r *repair) price(m *mover) int {
+	n := r.homeless[m]
+	if n == 0 {
+		return 1
+	}
+	return 1 + n/2 + r.noise.IntN(2*n+1)
 }
 
 // makeRoom places m and every pod that it pushes out, or changes nothing.
@@ -53,7 +68,7 @@ func (r *repair) makeRoom(m *mover) (ok bool) {
 			}
 			r.homeless[next]++
 			out := r.swapIn(next)
-			if swaps++; out == nil || swaps > min(maxSwaps, len(r.movers)*len(r.movers)) {
+			if swaps++; out == nil || swaps > min(maxSwaps, swapsPerPod*len(r.movers)) {
 				return false
 			}
 			waiting = append(waiting, out...)
@@ -146,7 +161,7 @@ func (r *repair) offerOn(h *host, m *mover) (o offer, ok bool) {
 		lack[d] = m.class.need[d] - h.free[d]
 	}
 	add := func(g *mover) {
-		o.out, o.cost, o.size = append(o.out, g), o.cost+1+r.homeless[g], o.size+g.class.size
+		o.out, o.cost, o.size = append(o.out, g), o.cost+r.price(g), o.size+g.class.size
 		for d := range lack {
 			lack[d] = max(lack[d], 0) - g.class.need[d]
 		}
@@ -190,7 +205,7 @@ func (r *repair) bestToLeave(h *host, m *mover, out []*mover, lack []int64) (bes
 				gain += float64(min(g.class.need[d], units)) / float64(units)
 			}
 		}
-		gain = gain * gain / float64(1+r.homeless[g])
+		gain = gain * gain / float64(r.price(g))
 		if (gain > most || best != nil && gain == most && g.class.size < best.class.size) && g.loose() {
 			best, most = g, gain
 		}

@@ -45,6 +45,7 @@ func comesTrue(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 		_, err := world.Create(job)
 		require.NoError(t, err)
 	}
+	created, last := world.Now(), world.Now()
 	require.NoError(t, world.Run(), story{p, world})
 
 	// Siblings may take each other's Reservations, so destinations count by controller.
@@ -52,10 +53,18 @@ func comesTrue(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 	for _, m := range p.Moves {
 		job := world.Job(m.Job.Name)
 		require.Equal(t, migration.Succeeded, job.Status.Phase, "%s\n%v", m.Pod.Name, story{p, world})
+		for _, c := range job.Status.Conditions {
+			if c.LastTransitionTime.Time().After(last) {
+				last = c.LastTransitionTime.Time()
+			}
+		}
 		if !m.Forecast && m.To != "" {
 			promised[m.Pod.Controller().Name+" on "+m.To]++
 			reached[m.Pod.Controller().Name+" on "+job.Status.NodeName]++
 		}
+	}
+	if t, ok := t.(*testing.T); ok {
+		t.Logf("estimated %v, simulated %v", p.Duration, last.Sub(created))
 	}
 	require.Equal(t, promised, reached, story{p, world})
 	require.LessOrEqual(t, len(slices.Collect(world.Cluster().Unscheduled())), waiting, "a replacement has no node\n%v", story{p, world})
@@ -116,6 +125,9 @@ func drawDrain(t *rapid.T, maxNodes, maxApps int) drain {
 	zoneOf := map[string]string{}
 	for i := range rapid.IntRange(2, maxNodes).Draw(t, "nodes") {
 		n := s.node(fmt.Sprint("n", i), rapid.SampledFrom(zones).Draw(t, "zone"), 1000*rapid.IntRange(2, 12).Draw(t, "cpus"))
+		if oneIn(t, 10, "tainted") {
+			n.Spec.Taints = []kube.Taint{{Key: "dedicated", Effect: kube.TaintEffectNoSchedule}}
+		}
 		nodes, zoneOf[n.Name] = append(nodes, n.Name), n.Labels[zone]
 	}
 	state := cluster.New(s.objects...)
@@ -150,6 +162,10 @@ func drawDrain(t *rapid.T, maxNodes, maxApps int) drain {
 				pod.Status.Conditions = []kube.Condition{{Type: "Ready", Status: kube.ConditionFalse}}
 			}
 			state.Set(pod)
+		}
+		// No plan can keep a pending pod that tolerates the cordon off a drained node.
+		if oneIn(t, 12, "pending") && !volumes && a.template.Spec.Tolerations == nil {
+			a.on("")
 		}
 		if oneIn(t, 3, "budget") {
 			a.budget(int32(rapid.IntRange(0, len(a.pods)).Draw(t, "minAvailable")))
