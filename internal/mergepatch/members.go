@@ -45,6 +45,19 @@ func unquote(name []byte) []byte {
 	return []byte(s)
 }
 
+// Members yields the names and values of an object, which must be valid JSON
+// without space before it. Any other value has none.
+func Members(object []byte) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		for name, value := range members(object) {
+			if !yield(string(unquote(name)), value) {
+				return
+			}
+		}
+	}
+}
+
+// members yields the names as they are written.
 func members(object []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
 		if !isObject(object) {

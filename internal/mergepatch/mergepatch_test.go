@@ -116,3 +116,18 @@ func TestNestingIsLimited(t *testing.T) {
 	_, err = mergepatch.Diff(nested(mergepatch.MaxDepth+1, "1"), nested(mergepatch.MaxDepth+1, "2"))
 	require.ErrorContains(t, err, "nested more than 100 deep")
 }
+
+func TestMembersAreThoseThatDecodingFinds(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := bytes.TrimSpace([]byte(document(t, 2)))
+		want, _ := decode(t, text).(map[string]any)
+		got := map[string]any{}
+		for name, value := range mergepatch.Members(text) {
+			got[name] = decode(t, value)
+		}
+		require.Len(t, got, len(want))
+		for name, value := range want {
+			require.Equal(t, value, got[name], name)
+		}
+	})
+}
