@@ -79,10 +79,10 @@ func (s *State) Census(controllerUID string) Census {
 // Scale describes a pod's controller or, when that is a ReplicaSet with a
 // controller of its own, that one. It is zero for a pod that has no controller.
 func (s *State) Scale(p *kube.Pod) Scale {
-	ref := p.Controller()
-	if ref == nil {
+	if p == nil || p.Controller() == nil {
 		return Scale{}
 	}
+	ref := p.Controller()
 	o := s.owners[ref.UID]
 	if w := o.workload(); w != nil && w.Kind == kube.KindReplicaSet && controllerUID(&w.ObjectMeta) != "" {
 		ref = w.Controller()

@@ -150,6 +150,9 @@ func (s *State) Services(namespace string) iter.Seq[*kube.Service] {
 
 // Budgets returns the disruption budgets that select a pod, by name.
 func (s *State) Budgets(p *kube.Pod) []*kube.PodDisruptionBudget {
+	if p == nil {
+		return nil
+	}
 	var found []*kube.PodDisruptionBudget
 	s.budgets.candidates(p.Namespace, p.Labels, func(b *kube.PodDisruptionBudget) {
 		if b.Spec.Selector.Matches(p.Labels) {
