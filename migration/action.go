@@ -37,7 +37,7 @@ type Action struct {
 	// [Action.Request] adds UID to them as a precondition.
 	DeleteOptions *kube.DeleteOptions
 
-	podPatch *metaPatch
+	podPatch string
 }
 
 // A Failure is the API server's refusal of an action, or the lack of an answer.
@@ -58,23 +58,16 @@ func (a *Action) Evicts() bool {
 func (a *Action) Request() Request {
 	switch a.Kind {
 	case CreateReservation:
-		return jsonRequest("POST", pathOf(kube.Key{Kind: reservation.Kind}), a.Reservation)
+		body, _ := a.Reservation.MarshalJSON() // see encode
+		return jsonRequest("POST", pathOf(kube.Key{Kind: reservation.Kind}, ""), body)
 	case DeleteReservation, DeletePod:
-		return jsonRequest("DELETE", pathOf(a.Target), a.pinnedOptions())
+		return jsonRequest("DELETE", pathOf(a.Target, ""), encode(a.pinnedOptions()))
 	case EvictPod:
-		return jsonRequest("POST", pathOf(a.Target)+"/eviction", &struct {
-			kube.TypeMeta
-			Metadata      kube.ObjectMeta     `json:"metadata"`
-			DeleteOptions *kube.DeleteOptions `json:"deleteOptions"`
-		}{
-			kube.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
-			kube.ObjectMeta{Namespace: a.Target.Namespace, Name: a.Target.Name},
-			a.pinnedOptions(),
-		})
+		d := newDocument(320).text("apiVersion", "policy/v1").text("kind", "Eviction").
+			open("metadata").text("namespace", a.Target.Namespace).text("name", a.Target.Name).close()
+		return jsonRequest("POST", pathOf(a.Target, "/eviction"), append(d.key("deleteOptions"), encode(a.pinnedOptions())...).close())
 	default:
-		return jsonRequest("PATCH", pathOf(a.Target), &struct {
-			Metadata *metaPatch `json:"metadata"`
-		}{a.podPatch})
+		return jsonRequest("PATCH", pathOf(a.Target, ""), []byte(a.podPatch))
 	}
 }
 
@@ -96,8 +89,11 @@ func deleteReservation(r *reservation.Reservation) *Action {
 
 // rewritePod turns the metadata of pod, at exactly this version, into that of next.
 func rewritePod(kind ActionKind, pod, next *kube.Pod) *Action {
-	patch := diffMeta(&pod.ObjectMeta, &next.ObjectMeta)
-	return &Action{Kind: kind, Target: pod.Key(), UID: pod.UID, podPatch: &patch}
+	return &Action{Kind: kind, Target: pod.Key(), UID: pod.UID, podPatch: metadataPatch(&pod.ObjectMeta, &next.ObjectMeta)}
+}
+
+func metadataPatch(before, after *kube.ObjectMeta) string {
+	return string(newDocument(512).metadata(before, after).close())
 }
 
 const annotationSoftEviction = "scheduling.koordinator.sh/soft-eviction"
@@ -116,7 +112,7 @@ func removePod(cfg *Config, job *Job, pod *kube.Pod, now kube.Time) *Action {
 			Reason        string              `json:"reason"`
 		}{now, action.pinnedOptions(), trigger, cmp.Or(job.Annotations["koordinator.sh/evict-reason"], trigger, "NotSet")}))
 		action.Kind = SoftEvictPod
-		action.podPatch = &metaPatch{UID: pod.UID, Annotations: map[string]*string{annotationSoftEviction: &request}}
+		action.podPatch = metadataPatch(&kube.ObjectMeta{UID: pod.UID}, &kube.ObjectMeta{Annotations: map[string]string{annotationSoftEviction: request}})
 	}
 	return action
 }

@@ -84,7 +84,7 @@ func (j *Job) findPod(state *cluster.State) *kube.Pod {
 	return nil
 }
 
-// Patch returns the write that admits the job, fails it, or gives the first
+// Patch returns the write that admits the job, fails it, or gives one
 // reason why it waits. It is nil when the job says that already.
 func (a Admission) Patch() *Patch {
 	if a.grant != nil {
@@ -108,11 +108,10 @@ func (a Admission) refusal() editor {
 	case evict.Deny:
 		e.forbid(ConditionAdmitted, a.Decision)
 	case evict.Wait:
-		// The other reasons come and go with each job ahead in the queue, and each change would be a write.
-		first := a.Decision.First()
-		e.await(ConditionAdmitted, string(first.Code), first.Message())
+		code, message := a.headline()
+		e.await(ConditionAdmitted, code, message)
 		if a.withdrawn {
-			e.put(ConditionAdmitted, kube.ConditionFalse, string(first.Code), first.Message()).LastProbeTime = a.now
+			e.put(ConditionAdmitted, kube.ConditionFalse, code, message).LastProbeTime = a.now
 		}
 		if a.Job.unrecordedPod().uid == "" && a.podUID != "" {
 			e.put(conditionPodIdentified, kube.ConditionTrue, "", a.podUID)
@@ -122,4 +121,17 @@ func (a Admission) refusal() editor {
 		}
 	}
 	return e
+}
+
+// headline is the reason that a waiting job shows. Reasons come and go with each job
+// ahead in the queue, and each change is a write, so it stays for as long as it holds.
+func (a Admission) headline() (code, message string) {
+	shown := a.Decision.First()
+	for _, r := range a.Decision.Reasons {
+		if string(r.Code) == a.Job.Status.Reason {
+			shown = r
+			break
+		}
+	}
+	return string(shown.Code), shown.Message()
 }

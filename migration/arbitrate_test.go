@@ -63,6 +63,16 @@ func TestAWaitingJobIsNotRewrittenForItsLesserReasons(t *testing.T) {
 	assert.Same(t, before, r.jobs["w9"])
 }
 
+func TestAWaitingJobKeepsItsReasonWhileThatHolds(t *testing.T) {
+	r := crowd(t)
+	r.run()
+	budget := r.budget("w9", `"minAvailable": 2`)
+	require.Equal(t, 8, r.outcomes()["Pending MaxMigratingPerNode"])
+	r.configure(`{"maxMigratingPerNode": 0}`)
+	r.run()
+	assert.Contains(t, r.jobs["w9"].Status.Message, budget.Meta().Name)
+}
+
 func TestACopyOfAnAdmittedJobIsNotAdmitted(t *testing.T) {
 	r, _ := reserving(t, kube.KindDeployment)
 	r.put(patched(t, r.job(), `{"metadata": {"name": "copy", "uid": "copy-uid"}, "status": null}`))

@@ -105,7 +105,7 @@ func explainJSON(err error) error {
 }
 
 // pathOf is the URL path of an object or, without a name, of its collection.
-func pathOf(key kube.Key) string {
+func pathOf(key kube.Key, subresource string) string {
 	apiVersion, plural, _ := resourceOf(key.Kind)
 	root, scope, slash := "/apis/", "", ""
 	if apiVersion == "v1" {
@@ -117,5 +117,5 @@ func pathOf(key kube.Key) string {
 	if key.Name != "" {
 		slash = "/"
 	}
-	return root + apiVersion + scope + url.PathEscape(key.Namespace) + "/" + plural + slash + url.PathEscape(key.Name)
+	return root + apiVersion + scope + url.PathEscape(key.Namespace) + "/" + plural + slash + url.PathEscape(key.Name) + subresource
 }

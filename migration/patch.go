@@ -23,94 +23,52 @@ func (p *Patch) Request() Request {
 	if p.Status {
 		return p.statusRequest()
 	}
-	type named struct {
-		Name string `json:"name,omitempty"`
-		UID  string `json:"uid,omitempty"`
-	}
-	var body struct {
-		Metadata metaPatch `json:"metadata"`
-		Spec     struct {
-			PodRef             named `json:"podRef,omitzero"`
-			Mode               Mode  `json:"mode,omitempty"`
-			ReservationOptions struct {
-				ReservationRef named `json:"reservationRef"`
-			} `json:"reservationOptions,omitzero"`
-		} `json:"spec,omitzero"`
-	}
 	before, after := p.before, p.Job
-	body.Metadata = diffMeta(&before.ObjectMeta, &after.ObjectMeta)
+	d := newDocument(896).metadata(&before.ObjectMeta, &after.ObjectMeta).open("spec")
 	if uid := after.Spec.PodRef.UID; uid != before.Spec.PodRef.UID {
-		body.Spec.PodRef.UID = uid
+		d = d.open("podRef").text("uid", uid).close()
 	}
 	if mode := after.Spec.Mode; mode != before.Spec.Mode {
-		body.Spec.Mode = mode
+		d = d.text("mode", string(mode))
 	}
 	if name := after.referencedReservation(); name != before.referencedReservation() {
-		body.Spec.ReservationOptions.ReservationRef.Name = name
+		d = d.open("reservationOptions").open("reservationRef").text("name", name).close().close()
 	}
-	return jsonRequest("PATCH", pathOf(after.Key()), &body)
+	return jsonRequest("PATCH", pathOf(after.Key(), ""), d.close().close())
 }
 
 func (p *Patch) statusRequest() Request {
-	var body struct {
-		Metadata metaPatch `json:"metadata"`
-		Status   struct {
-			Phase      Phase                 `json:"phase,omitempty"`
-			Status     *string               `json:"status"`
-			Reason     *string               `json:"reason"`
-			Message    *string               `json:"message"`
-			NodeName   *string               `json:"nodeName"`
-			PodRef     *kube.ObjectReference `json:"podRef,omitempty"`
-			Conditions []kube.Condition      `json:"conditions"`
-		} `json:"status"`
+	st := &p.Job.Status
+	d := newDocument(352+len(st.Message)+160*len(st.Conditions)).pin(&p.Job.ObjectMeta).close().open("status").
+		text("phase", string(st.Phase)).textOrNull("status", st.Status).textOrNull("reason", st.Reason).
+		textOrNull("message", st.Message).textOrNull("nodeName", st.NodeName)
+	if pod := st.PodRef; pod != nil && pod != p.before.Status.PodRef {
+		d = d.open("podRef").text("namespace", pod.Namespace).text("name", pod.Name).text("uid", pod.UID).close()
 	}
-	from, to := &p.Job.Status, &body.Status
-	body.Metadata = metaPatch{UID: p.Job.UID, ResourceVersion: p.Job.ResourceVersion}
-	to.Phase, to.PodRef, to.Conditions = from.Phase, from.PodRef, from.Conditions
-	to.Status, to.Reason = orNull(&from.Status), orNull(&from.Reason)
-	to.Message, to.NodeName = orNull(&from.Message), orNull(&from.NodeName)
-	return jsonRequest("PATCH", pathOf(p.Job.Key())+"/status", &body)
+	d = append(d.key("conditions"), '[')
+	for i := range st.Conditions {
+		c := &st.Conditions[i]
+		d = append(d.next(), '{').key("type").quote(c.Type).key("status").quote(string(c.Status)).
+			text("reason", c.Reason).text("message", c.Message).
+			time("lastProbeTime", c.LastProbeTime).time("lastTransitionTime", c.LastTransitionTime).close()
+	}
+	return jsonRequest("PATCH", pathOf(p.Job.Key(), "/status"), append(d, "]}}"...))
 }
 
-// orNull makes an empty string remove its field.
-func orNull(s *string) *string {
-	if *s == "" {
-		return nil
-	}
-	return s
+// pin opens the metadata of a merge patch. The server applies the patch only to
+// the object with that UID, and only to that version.
+func (d document) pin(m *kube.ObjectMeta) document {
+	return d.open("metadata").text("uid", m.UID).text("resourceVersion", m.ResourceVersion)
 }
 
-// diffMeta is the patch from one version of an object's metadata to the next.
-func diffMeta(before, after *kube.ObjectMeta) metaPatch {
-	patch := metaPatch{
-		UID:             before.UID,
-		ResourceVersion: before.ResourceVersion,
-		Labels:          diffMap(before.Labels, after.Labels),
-		Annotations:     diffMap(before.Annotations, after.Annotations),
-	}
+// metadata writes the patch from one version of an object's metadata to the next.
+func (d document) metadata(before, after *kube.ObjectMeta) document {
+	d = d.pin(before).changes("labels", before.Labels, after.Labels).changes("annotations", before.Annotations, after.Annotations)
 	if !slices.Equal(before.OwnerReferences, after.OwnerReferences) {
-		patch.OwnerReferences = &after.OwnerReferences
+		d = append(d.key("ownerReferences"), encode(after.OwnerReferences)...)
 	}
 	if !slices.Equal(before.Finalizers, after.Finalizers) {
-		patch.Finalizers = &after.Finalizers
+		d = append(d.key("finalizers"), encode(after.Finalizers)...)
 	}
-	return patch
-}
-
-func diffMap(before, after map[string]string) map[string]*string {
-	if len(before)+len(after) == 0 {
-		return nil
-	}
-	diff := make(map[string]*string, len(after))
-	for key := range before {
-		if _, kept := after[key]; !kept {
-			diff[key] = nil
-		}
-	}
-	for key, value := range after {
-		if old, had := before[key]; !had || old != value {
-			diff[key] = new(value)
-		}
-	}
-	return diff
+	return d.close()
 }

@@ -210,6 +210,7 @@ func (r *rig) write(p *migration.Patch, events []migration.Event) {
 	require.Equal(r.t, p.Status, strings.HasSuffix(request.Path, "/status"))
 	next := patched(r.t, stored, string(request.Body))
 	require.Equal(r.t, string(marshal(r.t, p.Job)), string(marshal(r.t, next)))
+	require.Equal(r.t, "application/merge-patch+json", request.ContentType)
 	if stored.Status.Phase.Final() {
 		require.Equal(r.t, marshal(r.t, stored.Status), marshal(r.t, next.Status))
 	}

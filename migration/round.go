@@ -37,11 +37,15 @@ type Round struct {
 
 // NewRound counts the jobs, which must be all the stored ones.
 func NewRound(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) *Round {
+	room := len(jobs)
+	if limit := int(cfg.MaxMigratingGlobally); limit > 0 {
+		room = min(room, limit)
+	}
 	r := &Round{
 		cfg: cfg, state: state, jobs: jobs, now: kube.At(now),
-		nodes: map[string]int{}, namespaces: map[string]*tally{}, workloads: map[string]*tally{},
-		budgets: map[kube.Key]int{}, pods: map[string]*Job{}, reservations: map[string]*Job{},
-		siblings: map[string][]*sibling{}, counted: countedBudgets{},
+		nodes: make(map[string]int, room), namespaces: map[string]*tally{}, workloads: make(map[string]*tally, room),
+		pods: make(map[string]*Job, room), reservations: make(map[string]*Job, room), siblings: make(map[string][]*sibling, room),
+		budgets: map[kube.Key]int{}, counted: countedBudgets{},
 	}
 	if cfg.NodeFit && !cfg.Skips("NodeFit") {
 		var err error
