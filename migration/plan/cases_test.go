@@ -15,6 +15,7 @@ import (
 	"github.com/podmove/podmove/migration/cluster"
 	"github.com/podmove/podmove/migration/kube"
 	"github.com/podmove/podmove/migration/plan"
+	"github.com/podmove/podmove/reservation"
 )
 
 const (
@@ -110,6 +111,22 @@ func TestCases(t *testing.T) {
 		},
 		want: []string{"wave 1: zk-0 to a2 by EvictDirectly, forecast"},
 	}, {
+		name: "a ReplicaSet's replacement meets the pod that is still shutting down",
+		build: func(s *site) {
+			s.node("a2", "a", 4000)
+			s.app(deployment, "web", 100, avoids("web", zone)).on("a1", "b1")
+		},
+		opts: plan.Options{Mode: migration.EvictDirectly},
+		want: []string{"wave 1: web-0 to c1 by EvictDirectly, forecast"},
+	}, {
+		name:  "a replacement is drawn to a Reservation that was left behind",
+		build: func(s *site) { leaveReservation(s, s.app(deployment, "web", 1000).on("a1"), "c1") },
+		want:  []string{"wave 1: web-0 to c1 by SurgeFirst"},
+	}, {
+		name:  "such a Reservation serves one pod only",
+		build: func(s *site) { leaveReservation(s, s.app(deployment, "web", 3000, inZone("c")).on("a1", "a1"), "c1") },
+		want:  []string{"wave 1: web-0 to c1 by EvictDirectly, forecast", "web-1 blocked: NoNodeFits"},
+	}, {
 		name: "a forced mode that cannot work names the one that can",
 		build: func(s *site) {
 			s.node("a2", "a", 4000)
@@ -146,6 +163,13 @@ func TestCases(t *testing.T) {
 			s.app(deployment, "cache", 100, inZone("c")).on("a1")
 		},
 		want: []string{"wave 1: cache-0 to c1 by SurgeFirst", "wave 2: api-0 to c1 by SurgeFirst"},
+	}, {
+		name: "even if that one cannot be steered",
+		build: func(s *site) {
+			s.app(deployment, "api", 1000, near("cache", zone)).on("a1")
+			s.app(deployment, "cache", 100, inZone("c"), stock).on("a1")
+		},
+		want: []string{"wave 1: cache-0 to c1 by SurgeFirst, forecast", "wave 2: api-0 to c1 by SurgeFirst"},
 	}, {
 		name: "the stock scheduler cannot be steered, and comes after the pods that can",
 		build: func(s *site) {
@@ -224,6 +248,14 @@ func TestCases(t *testing.T) {
 	}
 }
 
+func leaveReservation(s *site, a *app, node string) {
+	r, err := reservation.ForPod(a.pods[0], reservation.Options{Name: "old", TTL: 24 * time.Hour, Now: now.Add(-time.Hour)})
+	if err != nil {
+		panic(err)
+	}
+	s.add(reservation.Bind(r, node, now))
+}
+
 func threeZones() *site {
 	s := new(site)
 	for _, z := range []string{"a", "b", "c"} {
@@ -252,7 +284,7 @@ func TestTenPodsOnOneNodeGoTwoByTwo(t *testing.T) {
 		assert.Equal(t, i/2+1, m.Wave)
 	}
 	assert.Equal(t, 5, p.Waves)
-	assert.Equal(t, 5*(10+30)*time.Second, p.Duration)
+	assert.Equal(t, (5*10+30)*time.Second, p.Duration)
 }
 
 func TestRateLimitSpacesTheWaves(t *testing.T) {
@@ -273,11 +305,11 @@ func TestAFastRateFillsOneWave(t *testing.T) {
 	s := threeZones()
 	s.app(deployment, "web", 10).on(slices.Repeat([]string{"a1"}, 4)...).on(slices.Repeat([]string{"b1"}, 36)...)
 	cfg := &migration.Config{Policy: evict.Policy{
-		MaxMigratingPerNode: new(int32(0)), ObjectLimiters: evict.ObjectLimiters{Workload: &evict.RateLimit{Duration: "20s"}},
+		MaxMigratingPerNode: new(int32(0)), ObjectLimiters: evict.ObjectLimiters{Workload: &evict.RateLimit{Duration: "8s"}},
 	}}
 	p := comesTrue(t, cfg, s.objects, drainA1, now)
 	assert.Equal(t, 1, p.Waves)
-	assert.Equal(t, []time.Duration{0, 5 * time.Second, 10 * time.Second, 15 * time.Second}, starts(p))
+	assert.Equal(t, []time.Duration{0, 2 * time.Second, 4 * time.Second, 6 * time.Second}, starts(p))
 }
 
 func TestBarePodsCountAgainstANamespaceRate(t *testing.T) {

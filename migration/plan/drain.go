@@ -181,17 +181,25 @@ func (p *planner) place() {
 	for _, m := range p.movers {
 		m.placement, m.blocked = placement{}, Blocked{}
 	}
-	rest := p.forecast(p.steer(p.hardestFirst()))
-	p.explain(p.remove(rest))
+	rest := p.steer(p.hardestFirst())
+	for {
+		// A later stage may open the way for a pod that is tied to one of its own.
+		before := len(rest)
+		if rest = p.remove(p.forecast(rest)); len(rest) == before || !slices.ContainsFunc(rest, (*mover).ordered) {
+			break
+		}
+		rest = placeEach(rest, p.reserve)
+	}
+	p.explain(rest)
 }
 
 func (p *planner) report(plan *Plan) {
 	for _, m := range p.movers {
 		if m.placed() {
-			plan.Waves, plan.Duration = max(plan.Waves, m.wave), max(plan.Duration, m.end)
+			plan.Waves, plan.Duration = max(plan.Waves, m.wave), max(plan.Duration, m.gone)
 		}
 	}
-	slack := p.slack(plan.Duration)
+	slack := p.slack(plan)
 	for _, m := range p.movers {
 		if !m.placed() {
 			plan.Blocked = append(plan.Blocked, m.blocked)

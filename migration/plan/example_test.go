@@ -56,7 +56,7 @@ func ExamplePlan_Jobs() {
 			job.Annotations[migration.AnnotationTargetNode], job.Annotations[migration.AnnotationAfter])
 	}
 	// Output:
-	// drain-queue-0-c4f4ac5c38 ttl=8m30s target="b1" after=""
-	// drain-web-0-95218cf7f1 ttl=8m0s target="c1" after=""
-	// drain-mail-0-8744aa15f1 ttl=8m0s target="" after="drain-web-0-95218cf7f1,drain-queue-0-c4f4ac5c38"
+	// drain-queue-0-c4f4ac5c38 ttl=10m30s target="b1" after=""
+	// drain-web-0-95218cf7f1 ttl=10m0s target="c1" after=""
+	// drain-mail-0-8744aa15f1 ttl=10m0s target="" after="drain-web-0-95218cf7f1,drain-queue-0-c4f4ac5c38"
 }

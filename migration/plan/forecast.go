@@ -8,6 +8,7 @@ import (
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/cluster"
 	"github.com/podmove/podmove/migration/kube"
+	"github.com/podmove/podmove/reservation"
 )
 
 // The scheduler puts a replacement that has no Reservation where it likes. So these
@@ -21,8 +22,9 @@ func (p *planner) schedulePending() {
 		if pod.Terminating() || pod.Finished() {
 			continue
 		}
-		if node := p.state.Fit(pod).Best(); node != nil {
-			bound := *pod
+		fit := p.state.Fit(pod)
+		if node := fit.Best(); node != nil {
+			bound := *reservation.Assign(pod, fit.Nominate(node.Name))
 			bound.Spec.NodeName = node.Name
 			p.state.Set(&bound)
 		}
@@ -185,6 +187,9 @@ func (p *planner) predictEach(movers []*mover, s stage) (left []*mover) {
 
 // predict places m where the scheduler would put its replacement now.
 func (p *planner) predict(m *mover, s stage) bool {
+	if s == contested && m.ordered() && p.reserve(m) { // an earlier move has opened a safer way
+		return true
+	}
 	for mode := range p.modes(m, false) {
 		if p.hopeless(m) {
 			break
@@ -198,7 +203,7 @@ func (p *planner) predict(m *mover, s stage) bool {
 			node = early
 		}
 		if h := p.room.byNode[node]; h != nil && p.accepts(fit.On(node.Name), mode) {
-			p.settle(m, mode, h, s)
+			p.settle(m, placement{mode: mode, host: h, takes: fit.Nominate(node.Name), stage: s})
 			return true
 		}
 	}

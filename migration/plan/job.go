@@ -58,19 +58,20 @@ const (
 
 // slack is what each job gets on top of its own ttl. The controller admits a job
 // as soon as it can and not by waves, so any job may be the last; doubling allows
-// for that order and for a slow cluster.
-func (p *planner) slack(estimate time.Duration) time.Duration {
+// for that order, and a minute a wave for pods that are slow to start.
+func (p *planner) slack(plan *Plan) time.Duration {
 	var others time.Duration // until the stored jobs have ended
 	for _, job := range p.opts.Jobs {
 		if !job.Status.Phase.Final() {
 			others = max(others, job.Deadline().Sub(p.now))
 		}
 	}
-	return (2*min(estimate, longestWait) + min(others, longestWait) + time.Minute - 1).Truncate(time.Minute)
+	return (2*min(plan.Duration, longestWait) + time.Duration(plan.Waves)*time.Minute + min(others, longestWait) + time.Minute - 1).Truncate(time.Minute)
 }
 
-// takes estimates the time from admission until the pod is gone and its replacement Ready.
-func (p *planner) takes(m *mover) time.Duration {
+// lasts estimates the time from admission until the move frees its place under
+// the limits, and until the pod is gone as well.
+func (p *planner) lasts(m *mover) (end, gone time.Duration) {
 	grace := m.pod.GracePeriod()
 	if o := p.cfg.DefaultDeleteOptions; o != nil && o.GracePeriodSeconds != nil {
 		grace = time.Duration(min(*o.GracePeriodSeconds, 1<<31)) * time.Second
@@ -78,17 +79,19 @@ func (p *planner) takes(m *mover) time.Duration {
 	grace = min(max(grace, 0), longestStep)
 	switch {
 	case m.host == nil:
-		return max(grace, time.Second)
+		return max(grace, time.Second), max(grace, time.Second)
 	case m.mode == migration.SurgeFirst:
 		var minReady time.Duration
 		if d := p.state.Workload(m.workload); d != nil {
 			minReady = min(time.Duration(max(d.Spec.MinReadySeconds, 0))*time.Second, longestStep)
 		}
-		return p.opts.Startup + minReady + grace
-	case m.replacedAtOnce():
-		return max(p.opts.Startup, grace)
+		return p.opts.Startup + minReady, p.opts.Startup + minReady + grace
+	case !m.replacedAtOnce():
+		return grace + p.opts.Startup, grace + p.opts.Startup
+	case m.mode == migration.EvictDirectly:
+		return max(p.opts.Startup, grace), max(p.opts.Startup, grace)
 	}
-	return grace + p.opts.Startup
+	return p.opts.Startup, max(p.opts.Startup, grace)
 }
 
 // queueing is how long an eviction waits for evictQPS behind so many others.

@@ -8,6 +8,7 @@ import (
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/cluster"
 	"github.com/podmove/podmove/migration/kube"
+	"github.com/podmove/podmove/reservation"
 )
 
 // A mover is a pod that should move.
@@ -25,13 +26,15 @@ type mover struct {
 	// What the rehearsal finds.
 	after      []*mover
 	wave       int
-	start, end time.Duration
+	start, end time.Duration // of the job
+	gone       time.Duration // when the pod has shut down too
 }
 
 // A placement is how, where and in what order a pod moves.
 type placement struct {
 	mode  migration.Mode
-	host  *host // nil if nothing replaces the pod
+	host  *host                    // nil if nothing replaces the pod
+	takes *reservation.Reservation // one that exists already, or nil
 	stage stage
 	turn  int // from 1; the moves work in this order
 }
@@ -129,11 +132,12 @@ func (p *planner) accepts(v cluster.Verdict, mode migration.Mode) bool {
 }
 
 // settle gives m the next turn and makes its move in the state.
-func (p *planner) settle(m *mover, mode migration.Mode, h *host, s stage) {
+func (p *planner) settle(m *mover, where placement) {
 	p.turns++
-	m.placement = placement{mode: mode, host: h, stage: s, turn: p.turns}
+	where.turn = p.turns
+	m.placement = where
 	p.apply(m)
-	if h != nil {
+	if m.host != nil {
 		p.room.seat(m)
 	}
 }
@@ -146,6 +150,9 @@ func (p *planner) apply(m *mover) {
 		return
 	}
 	next := m.pod.Successor()
+	if m.class.provided {
+		next = reservation.Assign(next, m.takes)
+	}
 	next.Name, next.UID, next.CreationTimestamp = m.pod.Name, m.pod.UID+"+", m.pod.CreationTimestamp
 	next.Spec.NodeName = m.host.node.Name
 	next.Status = kube.PodStatus{Phase: kube.PodRunning, Conditions: []kube.Condition{{Type: "Ready", Status: kube.ConditionTrue}}}
@@ -159,7 +166,7 @@ func (p *planner) remove(movers []*mover) []*mover {
 			return false
 		}
 		for mode := range p.modes(m, false) {
-			p.settle(m, mode, nil, removed)
+			p.settle(m, placement{mode: mode, stage: removed})
 			break
 		}
 		return m.placed()

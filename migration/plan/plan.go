@@ -54,7 +54,8 @@ type Move struct {
 	Forecast bool
 	// Wave counts from 1. The moves of one wave may all be under way at once.
 	Wave int
-	// Start and End are estimates, counted from the creation of the jobs.
+	// Start and End are estimates, counted from the creation of the jobs. The pod
+	// may still be shutting down at End.
 	Start, End time.Duration
 	// Job makes the move. It has a name, and is ready to be created.
 	Job *migration.Job

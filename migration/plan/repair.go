@@ -15,6 +15,7 @@ import (
 // which with a little noise keeps the search from going in circles.
 type repair struct {
 	*planner
+	limit    int            // swaps for one pod
 	effort   int            // swaps left for the whole plan
 	homeless map[*mover]int // how often each had no place
 	hopeless map[*class]bool
@@ -53,7 +54,7 @@ func (r *repair) price(m *mover) int {
 
 // makeRoom places m and every pod that it pushes out, or changes nothing.
 func (r *repair) makeRoom(m *mover) (ok bool) {
-	if r.effort <= 0 || r.hopeless[m.class] || r.room.exhausted(m.class) {
+	if r.effort <= 0 || !r.reserves(m) || r.hopeless[m.class] || r.room.exhausted(m.class) {
 		return false
 	}
 	swaps := 0
@@ -68,7 +69,7 @@ func (r *repair) makeRoom(m *mover) (ok bool) {
 			}
 			r.homeless[next]++
 			out := r.swapIn(next)
-			if swaps++; out == nil || swaps > min(maxSwaps, swapsPerPod*len(r.movers)) {
+			if swaps++; out == nil || swaps > r.limit {
 				return false
 			}
 			waiting = append(waiting, out...)
@@ -78,7 +79,7 @@ func (r *repair) makeRoom(m *mover) (ok bool) {
 	})
 	if !ok {
 		r.undo()
-		r.hopeless[m.class] = swaps > 1 || !m.ordered() && r.reserves(m)
+		r.hopeless[m.class] = swaps > 1 || !m.ordered()
 	}
 	r.effort -= swaps
 	return ok
@@ -228,7 +229,7 @@ func (r *repair) take(m *mover, mode migration.Mode, o offer) (ok bool) {
 			r.room.unseat(g)
 			g.placement = placement{}
 		}
-		r.settle(m, mode, o.host, steered)
+		r.settle(m, placement{mode: mode, host: o.host, stage: steered})
 	}
 	return ok
 }

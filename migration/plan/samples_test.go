@@ -42,11 +42,8 @@ func TestCapturedCluster(t *testing.T) {
 	objects := slices.DeleteFunc(in.Objects, func(o kube.Object) bool { return o.Key().Kind == migration.Kind })
 	for _, o := range objects {
 		if node, ok := o.(*kube.Node); ok {
-			p := comesTrue(t, nil, objects, plan.Options{Nodes: []string{node.Name}}, in.Now)
-			t.Logf("%s in %v:\n%s", node.Name, p.Duration, strings.Join(outline(p), "\n"))
-			for _, b := range p.Blocked {
-				t.Log(b.Message)
-			}
+			p, took := timeDrain(t, nil, objects, plan.Options{Nodes: []string{node.Name}}, in.Now)
+			t.Logf("%s: %d moves, %d blocked; estimated %v, simulated %v", node.Name, len(p.Moves), len(p.Blocked), p.Duration, took)
 			if node.Name != "node-b2" {
 				continue
 			}
@@ -73,8 +70,9 @@ func TestGPUCluster(t *testing.T) {
 	}
 	for seed := range seeds {
 		rand.New(rand.NewPCG(seed, 1)).Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
-		p := comesTrue(t, nil, in.Objects, plan.Options{Nodes: nodes[:100]}, in.Now)
-		t.Logf("%d moves in %d waves and %v, %d blocked", len(p.Moves), p.Waves, p.Duration, len(p.Blocked))
+		p, took := timeDrain(t, nil, in.Objects, plan.Options{Nodes: nodes[:100]}, in.Now)
+		t.Logf("%d moves in %d waves, %d blocked; estimated %v, simulated %v", len(p.Moves), p.Waves, len(p.Blocked), p.Duration, took)
+		assert.InEpsilon(t, took.Seconds(), p.Duration.Seconds(), 0.5)
 		assert.Greater(t, len(p.Moves), 4*len(p.Blocked))
 	}
 }

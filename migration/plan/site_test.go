@@ -184,6 +184,16 @@ func term(app, key string) *kube.PodAffinity {
 	return &kube.PodAffinity{Required: []kube.PodAffinityTerm{{LabelSelector: ofApp(app), TopologyKey: key}}}
 }
 
+// avoidsAnywhere says the same as avoids by other means.
+func avoidsAnywhere(app, key string) option {
+	return func(t *kube.PodTemplateSpec) {
+		avoids(app, key)(t)
+		term := &t.Spec.Affinity.PodAntiAffinity.Required[0]
+		term.NamespaceSelector = new(kube.LabelSelector)
+		term.LabelSelector = &kube.LabelSelector{MatchExpressions: []kube.LabelSelectorRequirement{{Key: "app", Operator: "In", Values: []string{app, "none"}}}}
+	}
+}
+
 func avoids(app, key string) option {
 	return func(t *kube.PodTemplateSpec) { t.Spec.Affinity = &kube.Affinity{PodAntiAffinity: term(app, key)} }
 }

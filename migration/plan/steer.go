@@ -70,6 +70,9 @@ func (p *planner) hostsFor(fit *cluster.Fit, mode migration.Mode) iter.Seq[*host
 // the scheduler's own choice, and otherwise the one of a sample that it fills best.
 func (p *planner) choose(m *mover, mode migration.Mode) (best *host) {
 	fit := p.fit(m, mode)
+	if h := p.drawnTo(m, mode); h != nil && p.accepts(fit.On(h.node.Name), mode) {
+		return h
+	}
 	if !p.room.tight {
 		node := fit.Best()
 		if node == nil {
@@ -95,11 +98,35 @@ func (p *planner) choose(m *mover, mode migration.Mode) (best *host) {
 	return best
 }
 
+// drawnTo returns the host of a Reservation that exists already and that m's
+// replacement might prefer to its own, or nil.
+func (p *planner) drawnTo(m *mover, mode migration.Mode) *host {
+	if !m.class.provided {
+		return nil
+	}
+	move := migration.MoveOf(p.cfg, m.pod, mode)
+	move.Reserved = false
+	fit := p.state.FitMove(move)
+	if node := fit.Best(); node != nil && fit.Nominate(node.Name) != nil {
+		return p.room.byNode[node]
+	}
+	return nil
+}
+
 // steer places the movers that a Reservation can lead to a node, and returns the rest.
 func (p *planner) steer(movers []*mover) []*mover {
 	movers = placeEach(movers, p.reserve)
-	r := newRepair(p)
-	return placeEach(movers, r.makeRoom)
+	r, before := newRepair(p), len(movers)
+	// The short searches come first, so that hopeless pods do not use up the effort.
+	for _, limit := range []int{4, 64, min(maxSwaps, swapsPerPod*len(p.movers))} {
+		r.limit = limit
+		clear(r.hopeless)
+		movers = placeEach(movers, r.makeRoom)
+	}
+	if len(movers) == before {
+		return movers
+	}
+	return placeEach(movers, p.reserve) // the swaps may have left a gap
 }
 
 func (p *planner) reserve(m *mover) bool {
@@ -108,7 +135,7 @@ func (p *planner) reserve(m *mover) bool {
 			break
 		}
 		if h := p.choose(m, mode); h != nil {
-			p.settle(m, mode, h, steered)
+			p.settle(m, placement{mode: mode, host: h, stage: steered})
 			return true
 		}
 	}

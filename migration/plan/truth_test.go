@@ -22,6 +22,12 @@ import (
 
 // comesTrue plans a drain, runs it in the simulator, and compares the two.
 func comesTrue(t require.TestingT, cfg *migration.Config, objects []kube.Object, opts plan.Options, at time.Time) *plan.Plan {
+	p, _ := timeDrain(t, cfg, objects, opts, at)
+	return p
+}
+
+// timeDrain is comesTrue, and also says how long it took until the last pod was gone.
+func timeDrain(t require.TestingT, cfg *migration.Config, objects []kube.Object, opts plan.Options, at time.Time) (*plan.Plan, time.Duration) {
 	state := cluster.New(objects...)
 	before := slices.Collect(state.All())
 	p, err := plan.Drain(cfg, state, opts, at)
@@ -37,7 +43,15 @@ func comesTrue(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 		}
 	}
 	// As slow as the plan assumes: the default startup, and the whole grace period.
-	world, err := sim.New(sim.Scenario{Objects: objects, Config: cfg, Start: at, StartDelay: 10 * time.Second, StopDelay: time.Hour})
+	last := at
+	world, err := sim.New(sim.Scenario{
+		Objects: objects, Config: cfg, Start: at, StartDelay: 10 * time.Second, StopDelay: time.Hour,
+		OnChange: func(c sim.Change) {
+			if c.Object.Key().Kind == kube.KindPod {
+				last = c.Time
+			}
+		},
+	})
 	require.NoError(t, err)
 	world.RunFor(0)
 	waiting := len(slices.Collect(world.Cluster().Unscheduled()))
@@ -45,7 +59,6 @@ func comesTrue(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 		_, err := world.Create(job)
 		require.NoError(t, err)
 	}
-	created, last := world.Now(), world.Now()
 	require.NoError(t, world.Run(), story{p, world})
 
 	// Siblings may take each other's Reservations, so destinations count by controller.
@@ -53,18 +66,10 @@ func comesTrue(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 	for _, m := range p.Moves {
 		job := world.Job(m.Job.Name)
 		require.Equal(t, migration.Succeeded, job.Status.Phase, "%s\n%v", m.Pod.Name, story{p, world})
-		for _, c := range job.Status.Conditions {
-			if c.LastTransitionTime.Time().After(last) {
-				last = c.LastTransitionTime.Time()
-			}
-		}
 		if !m.Forecast && m.To != "" {
 			promised[m.Pod.Controller().Name+" on "+m.To]++
 			reached[m.Pod.Controller().Name+" on "+job.Status.NodeName]++
 		}
-	}
-	if t, ok := t.(*testing.T); ok {
-		t.Logf("estimated %v, simulated %v", p.Duration, last.Sub(created))
 	}
 	require.Equal(t, promised, reached, story{p, world})
 	require.LessOrEqual(t, len(slices.Collect(world.Cluster().Unscheduled())), waiting, "a replacement has no node\n%v", story{p, world})
@@ -73,6 +78,9 @@ func comesTrue(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 	for _, b := range p.Blocked {
 		require.NotEmpty(t, b.Code)
 		require.NotEmpty(t, b.Message)
+		if strings.Contains(b.Message, "has no node to go to") && b.Pod.Spec.Tolerations == nil {
+			require.Contains(t, b.Message, "(0/", "a pod is blocked though a node takes it\n%v", story{p, world})
+		}
 		want = append(want, b.Pod.UID)
 	}
 	for _, s := range p.Staying {
@@ -84,7 +92,7 @@ func comesTrue(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 		}
 	}
 	require.ElementsMatch(t, want, left, story{p, world})
-	return p
+	return p, last.Sub(at)
 }
 
 // A story tells a plan and what became of it, when a test fails.
@@ -137,7 +145,7 @@ func drawDrain(t *rapid.T, maxNodes, maxApps int) drain {
 		other := fmt.Sprint("app", rapid.IntRange(0, i).Draw(t, "other"))
 		rules := []option{
 			memory(64), memory(20 << 10), stock, port(80), inZone("a"), avoids(name, hostname), avoids(name, zone), avoids(other, hostname),
-			avoids(other, zone), near(other, zone), spread(zone, 1), spread(hostname, 2), toleratesAll, annotated("karpenter.sh/do-not-disrupt", "true"),
+			avoidsAnywhere(other, zone), near(other, zone), spread(zone, 1), spread(hostname, 2), toleratesAll, annotated("karpenter.sh/do-not-disrupt", "true"),
 		}
 		var options []option
 		for _, k := range rapid.SliceOfNDistinct(rapid.IntRange(0, len(rules)-1), 0, 2, rapid.ID).Draw(t, "rules") {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,11 @@ type rehearsal struct {
 	ready   []*runner        // they wait for nothing but admission; in the order of arbitration
 	waves   int
 	flawed  bool // some move never got its turn
+
+	// Of the latest round:
+	round int
+	wake  time.Duration // when the answer to a held job may change
+	soon  time.Duration // the same, among those that this wave's own jobs hold by a rate
 }
 
 // A runner is a mover in rehearsal.
@@ -36,7 +42,14 @@ type runner struct {
 
 // A scope is the jobs that share a limit. Once one of them is held by it, the
 // others need not ask in that round.
-type scope struct{ heldIn, admittedIn int }
+type scope struct {
+	heldIn  int           // the last round in which it was found to be used up
+	drawnIn int           // the last wave that had one of its jobs
+	until   time.Duration // its rate limit admits nothing before
+	paced   bool          // and nothing else stood in the way
+}
+
+const never = time.Duration(math.MaxInt64)
 
 // limits lists the codes by which the cluster, a node, a namespace and a workload hold a job.
 var limits = [...][]evict.Code{
@@ -51,8 +64,8 @@ var limits = [...][]evict.Code{
 func (p *planner) rehearse() bool {
 	r := &rehearsal{planner: p, history: slices.Clone(p.opts.Jobs), stored: len(p.opts.Jobs)}
 	r.enlist(p.order())
-	for round := 0; len(r.ready) > 0; {
-		r.wave(&round)
+	for len(r.ready) > 0 {
+		r.wave()
 	}
 	return !r.flawed
 }
@@ -92,83 +105,102 @@ func (r *rehearsal) enlist(movers []*mover) {
 
 // wave admits what can run together and sees it through. Jobs that a rate limit
 // spaces by less than a move takes join the wave as their time comes.
-func (r *rehearsal) wave(round *int) {
+func (r *rehearsal) wave() {
 	var running []*runner
 	var closes, end time.Duration
-	first := *round + 1
 	for {
-		*round++
-		admitted, wake, soon := r.arbitrate(*round, first)
+		admitted := r.arbitrate()
 		for _, n := range admitted {
 			n.wave, n.start = r.waves+1, r.clock
-			n.end = n.start + r.queueing(len(running)) + r.takes(n.mover)
-			running, end = append(running, n), max(end, n.end)
+			begin := n.start + r.queueing(len(running))
+			job, pod := r.lasts(n.mover)
+			n.end, n.gone = begin+job, begin+pod
+			if running, end = append(running, n), max(end, n.end); len(n.followers) > 0 {
+				end = max(end, n.gone)
+			}
 		}
 		if len(running) == 0 {
-			r.stall(wake)
+			r.stall()
 			return
 		}
-		if closes = cmp.Or(closes, end); soon == 0 || soon >= closes {
+		if closes = cmp.Or(closes, end); r.soon >= closes {
 			break
 		}
-		r.clock = soon
+		r.clock = r.soon
 	}
 	r.waves, r.clock = r.waves+1, end
 	r.endJobs(len(running))
 	r.finish(running)
 }
 
-// arbitrate runs one round. wake is the earliest time at which a job that was
-// held may be let in, and soon the same among those held by a limit that this
-// wave has drawn on. Either is zero if there is none.
-func (r *rehearsal) arbitrate(round, firstOfWave int) (admitted []*runner, wake, soon time.Duration) {
+// arbitrate runs one round, and returns the runners that it admits.
+func (r *rehearsal) arbitrate() (admitted []*runner) {
+	r.round++
+	r.wake, r.soon = never, never
 	arbiter := migration.NewRound(r.cfg, r.state, r.history, r.now.Add(r.clock))
 	for _, n := range r.ready {
-		if n.scopes[0].heldIn == round {
+		if n.scopes[0].heldIn == r.round {
 			break
 		}
-		if n.done || slices.ContainsFunc(n.scopes[:], func(s *scope) bool { return s.heldIn == round }) {
+		if n.done || slices.ContainsFunc(n.scopes[:], r.holds) {
 			continue
 		}
 		n.job.Spec.Mode = n.mode
 		a := arbiter.Admit(n.job)
-		if n.verdict = a.Decision; len(a.Decision.Reasons) == 0 {
-			n.done, admitted, r.history = true, append(admitted, n), append(r.history, a.Patch().Job)
-			r.starts = append(r.starts, r.clock)
-			for _, s := range n.scopes {
-				s.admittedIn = round
-			}
+		if n.verdict = a.Decision; len(a.Decision.Reasons) > 0 {
+			r.learn(n)
 			continue
 		}
-		at, timed, ours := r.clock, true, false
-		for _, reason := range a.Decision.Reasons {
-			timed = timed && reason.Until.After(r.now.Add(r.clock))
-			at = max(at, reason.Until.Sub(r.now))
-			for k, s := range n.scopes {
-				// What holds one pod of an idle workload may not hold the next.
-				if drawn := s.admittedIn >= firstOfWave; (drawn || !reason.Until.IsZero()) && slices.Contains(limits[k], reason.Code) {
-					s.heldIn, ours = round, ours || drawn
-				}
-			}
-		}
-		if timed {
-			wake = min(cmp.Or(wake, at), at)
-		}
-		if timed && ours {
-			soon = min(cmp.Or(soon, at), at)
+		n.done, admitted = true, append(admitted, n)
+		r.history, r.starts = append(r.history, a.Patch().Job), append(r.starts, r.clock)
+		for _, s := range n.scopes {
+			s.drawnIn = r.waves + 1
 		}
 	}
-	return admitted, wake, soon
+	return admitted
+}
+
+// holds reports whether the scope is known to admit nothing now.
+func (r *rehearsal) holds(s *scope) bool {
+	if s.until <= r.clock {
+		return s.heldIn == r.round
+	}
+	r.wake = min(r.wake, s.until)
+	if s.drawnIn > r.waves && s.paced {
+		r.soon = min(r.soon, s.until)
+	}
+	return true
+}
+
+// learn notes what a runner's refusal says about the others.
+func (r *rehearsal) learn(n *runner) {
+	untimed := slices.ContainsFunc(n.verdict.Reasons, func(reason evict.Reason) bool { return reason.Until.IsZero() })
+	for _, reason := range n.verdict.Reasons {
+		until := reason.Until.Sub(r.now)
+		if until > r.clock {
+			r.wake = min(r.wake, until)
+		}
+		for k, s := range n.scopes {
+			switch {
+			case !slices.Contains(limits[k], reason.Code):
+			case reason.Code == evict.CodeWorkloadRateLimit || reason.Code == evict.CodeNamespaceRateLimit:
+				s.until, s.paced = until, !untimed
+				r.holds(s)
+			case s.drawnIn > r.waves: // what holds one pod of an idle workload may not hold the next
+				s.heldIn = r.round
+			}
+		}
+	}
 }
 
 // stall deals with a round that admitted nothing.
-func (r *rehearsal) stall(wake time.Duration) {
+func (r *rehearsal) stall() {
 	switch {
 	case slices.ContainsFunc(r.history[:r.stored], func(j *migration.Job) bool { return !j.Status.Phase.Final() }):
 		r.clock += r.opts.Startup
 		r.endJobs(0)
-	case wake > 0:
-		r.clock = wake
+	case r.wake != never:
+		r.clock = r.wake
 	default:
 		// Going on as if they had moved finds the other such moves in this pass.
 		r.flawed = true
