@@ -33,7 +33,12 @@ func ExcludeNodes(selector *kube.NodeSelector, names ...string) *kube.NodeSelect
 		return fields
 	}
 	if selector == nil {
-		return &kube.NodeSelector{Terms: []kube.NodeSelectorTerm{{MatchFields: exclude(nil)}}}
+		both := new(struct { // one allocation
+			selector kube.NodeSelector
+			terms    [1]kube.NodeSelectorTerm
+		})
+		both.terms[0].MatchFields, both.selector.Terms = exclude(nil), both.terms[:]
+		return &both.selector
 	}
 	terms := slices.Clone(selector.Terms)
 	for i := range terms {

@@ -19,7 +19,7 @@ func reserve(tb testing.TB, pod *kube.Pod) {
 
 func TestForPodAllocations(t *testing.T) {
 	pod := fixture.Pod()
-	assert.LessOrEqual(t, testing.AllocsPerRun(10, func() { reserve(t, pod) }), 17.0)
+	assert.LessOrEqual(t, testing.AllocsPerRun(10, func() { reserve(t, pod) }), 10.0)
 }
 
 func BenchmarkReservationForPod(b *testing.B) {

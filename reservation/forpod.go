@@ -46,10 +46,10 @@ func ForPod(pod *kube.Pod, o Options) (*Reservation, error) {
 	if pod == nil {
 		return nil, errors.New("no pod to reserve room for")
 	}
-	r := &Reservation{
-		TypeMeta: kube.TypeMeta{APIVersion: APIVersion, Kind: Kind},
-		Spec:     Spec{Template: podTemplate(pod)},
-	}
+	own := new(parts)
+	r := &own.reservation
+	r.APIVersion, r.Kind, r.Spec.Template = APIVersion, Kind, &own.template
+	describe(r.Spec.Template, pod)
 	r.Labels = map[string]string{labelCreatedBy: "podmove"}
 	if !o.Now.IsZero() {
 		r.Labels[LabelOrder] = strconv.FormatInt(o.Now.UnixMilli(), 10)
@@ -69,37 +69,48 @@ func ForPod(pod *kube.Pod, o Options) (*Reservation, error) {
 		return nil, fmt.Errorf("%v: metadata.uid is empty, so the Reservation needs a name", pod.Key())
 	}
 	if len(r.Spec.Owners) == 0 {
-		owner, err := ownerFor(pod)
-		if err != nil {
+		if err := own.setOwner(pod); err != nil {
 			return nil, err
 		}
-		r.Spec.Owners = []Owner{owner}
+		r.Spec.Owners = own.owners[:]
 	}
 	r.OwnerReferences = append(r.OwnerReferences, o.OwnerReferences...)
 	if len(o.Annotations) > 0 {
 		r.Annotations = overlay(r.Annotations, o.Annotations)
 	}
-	r.Spec.AllocateOnce = new(true)
-	steer(&r.Spec.Template.Spec, pod.Spec.NodeName, &o)
+	own.once, r.Spec.AllocateOnce = true, &own.once
+	own.steer(&r.Spec.Template.Spec, pod.Spec.NodeName, &o)
 	return r, nil
 }
 
-func ownerFor(pod *kube.Pod) (Owner, error) {
+// parts is a Reservation with what it points to, so as to be one allocation.
+type parts struct {
+	reservation  Reservation
+	template     kube.PodTemplateSpec
+	owners       [1]Owner
+	controller   Controller
+	affinity     kube.Affinity
+	nodeAffinity kube.NodeAffinity
+	once         bool
+}
+
+func (own *parts) setOwner(pod *kube.Pod) error {
 	if pod.Spec.NodeName == "" {
 		// With an apiVersion the scheduler would match nothing: its pods have none.
-		return Owner{Object: &kube.ObjectReference{Kind: kube.KindPod, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}}, nil
+		own.owners[0].Object = &kube.ObjectReference{Kind: kube.KindPod, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+		return nil
 	}
 	c := pod.Controller()
 	if c == nil {
-		return Owner{}, fmt.Errorf("%v: metadata.ownerReferences has no controller that would replace the pod: give spec.owners in a template", pod.Key())
+		return fmt.Errorf("%v: metadata.ownerReferences has no controller that would replace the pod: give spec.owners in a template", pod.Key())
 	}
-	return Owner{Controller: &Controller{
-		APIVersion: c.APIVersion, Kind: c.Kind, Name: c.Name, UID: c.UID, Controller: c.Controller, Namespace: pod.Namespace,
-	}}, nil
+	own.controller = Controller{APIVersion: c.APIVersion, Kind: c.Kind, Name: c.Name, UID: c.UID, Controller: c.Controller, Namespace: pod.Namespace}
+	own.owners[0].Controller = &own.controller
+	return nil
 }
 
 // steer narrows the nodes that spec allows. It changes nothing that spec points to.
-func steer(spec *kube.PodSpec, home string, o *Options) {
+func (own *parts) steer(spec *kube.PodSpec, home string, o *Options) {
 	required := affinity.Required(spec)
 	if spec.NodeName != "" && spec.NodeName != home { // a template may be a copy of the pod
 		required = affinity.OnlyNodes(required, spec.NodeName)
@@ -111,39 +122,25 @@ func steer(spec *kube.PodSpec, home string, o *Options) {
 	if required = affinity.ExcludeNodes(required, append([]string{home}, o.Exclude...)...); required == nil {
 		return
 	}
-	var own struct {
-		all  kube.Affinity
-		node kube.NodeAffinity
-	}
 	if spec.Affinity != nil {
-		own.all = *spec.Affinity
+		own.affinity = *spec.Affinity
 	}
-	if own.all.NodeAffinity != nil {
-		own.node = *own.all.NodeAffinity
+	if own.affinity.NodeAffinity != nil {
+		own.nodeAffinity = *own.affinity.NodeAffinity
 	}
-	own.node.Required, own.all.NodeAffinity, spec.Affinity = required, &own.node, &own.all
+	own.nodeAffinity.Required, own.affinity.NodeAffinity, spec.Affinity = required, &own.nodeAffinity, &own.affinity
 }
 
-// podTemplate lists what it copies, so that a field added to kube.Pod stays private.
-func podTemplate(pod *kube.Pod) *kube.PodTemplateSpec {
-	from := &pod.Spec
-	t := &kube.PodTemplateSpec{
-		ObjectMeta: kube.ObjectMeta{Namespace: pod.Namespace, Labels: pod.Labels},
-		Spec: kube.PodSpec{
-			SchedulerName:             from.SchedulerName,
-			Priority:                  from.Priority,
-			PriorityClassName:         from.PriorityClassName,
-			PreemptionPolicy:          from.PreemptionPolicy,
-			NodeSelector:              from.NodeSelector,
-			Affinity:                  from.Affinity,
-			Tolerations:               from.Tolerations,
-			TopologySpreadConstraints: from.TopologySpreadConstraints,
-			InitContainers:            containers(from.InitContainers),
-			Containers:                containers(from.Containers),
-			Resources:                 from.Resources,
-			Overhead:                  from.Overhead,
-		},
-	}
+// describe names each field that it copies, so that one added to kube.Pod stays private.
+func describe(t *kube.PodTemplateSpec, pod *kube.Pod) {
+	from, to := &pod.Spec, &t.Spec
+	t.Namespace, t.Labels = pod.Namespace, pod.Labels
+	to.SchedulerName, to.PreemptionPolicy = from.SchedulerName, from.PreemptionPolicy
+	to.Priority, to.PriorityClassName = from.Priority, from.PriorityClassName
+	to.NodeSelector, to.Affinity = from.NodeSelector, from.Affinity
+	to.Tolerations, to.TopologySpreadConstraints = from.Tolerations, from.TopologySpreadConstraints
+	to.InitContainers, to.Containers = containers(from.InitContainers), containers(from.Containers)
+	to.Resources, to.Overhead = from.Resources, from.Overhead
 	for i := range from.Volumes {
 		if v := &from.Volumes[i]; v.PersistentVolumeClaim != nil {
 			t.Spec.Volumes = append(t.Spec.Volumes, kube.Volume{Name: v.Name, PersistentVolumeClaim: v.PersistentVolumeClaim})
@@ -157,7 +154,6 @@ func podTemplate(pod *kube.Pod) *kube.PodTemplateSpec {
 			t.Annotations[key] = value
 		}
 	}
-	return t
 }
 
 // isSchedulingRequest leaves out Koordinator's records of the old placement, and
