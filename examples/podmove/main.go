@@ -87,7 +87,7 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) exit {
 	}
 	status, err := c.dispatch(args)
 	if errors.Is(err, flag.ErrHelp) {
-		c.out.WriteString(help)
+		fmt.Fprint(c.out, help)
 		status, err = exitDone, nil
 	}
 	c.progress.clear()

@@ -70,7 +70,7 @@ func (s *session) planDrain(state *cluster.State, now time.Time) (*plan.Plan, er
 func writeJobs(w *bufio.Writer, p *plan.Plan) error {
 	fmt.Fprintf(w, "# Cordon these nodes first, then kubectl create -f this file: %s\n", visible(strings.Join(p.Nodes, " ")))
 	for _, job := range p.Jobs() {
-		w.WriteString("---\n")
+		fmt.Fprint(w, "---\n")
 		if err := load.WriteYAML(w, job); err != nil {
 			return err
 		}

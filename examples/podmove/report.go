@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -99,7 +100,7 @@ func (r *report) print(p printer) {
 	p.line(strong, "%s", r.Title)
 	for i, f := range r.Figures {
 		if i > 0 {
-			p.WriteString(", ")
+			fmt.Fprint(p, ", ")
 		}
 		p.put(cell{f.Value + " " + f.Label, f.Tone})
 	}

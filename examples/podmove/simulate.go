@@ -48,6 +48,9 @@ func (s *session) simulate() (exit, error) {
 	}
 	status := exitFor(m.broken == nil && len(r.Blocked) == 0 && len(r.Setbacks()) == 0)
 	if s.json {
+		if len(r.Blocked) > 0 { // the List has no job to show for them
+			s.note("the drain leaves %s; podmove plan says why", count(len(r.Blocked), "blocked pod"))
+		}
 		return status, m.printList()
 	}
 	r.print(s.out)
@@ -61,7 +64,9 @@ func (m *simulation) run(trace func(sim.Change)) (err error) {
 		OnChange: func(c sim.Change) {
 			trace(c)
 			m.log.note(c)
-			m.progress.update(m.log.status)
+			if len(m.log.rows) > 0 {
+				m.progress.update(m.log.status)
+			}
 		},
 	}
 	if m.faults {
@@ -113,19 +118,18 @@ func (m *simulation) runTraced(w *bufio.Writer) error {
 
 // printList writes a v1 List, an object a line.
 func (m *simulation) printList() error {
-	m.out.WriteString(`{"apiVersion":"v1","kind":"List","items":[`)
+	fmt.Fprint(m.out, `{"apiVersion":"v1","kind":"List","items":[`)
 	for i, o := range m.world.Objects() {
 		text, err := m.input.JSON(o)
 		if err != nil {
 			return err
 		}
 		if i > 0 {
-			m.out.WriteByte(',')
+			fmt.Fprint(m.out, ",")
 		}
-		m.out.gap()
-		m.out.Write(text)
+		fmt.Fprintf(m.out, "\n%s", text)
 	}
-	m.out.WriteString("\n]}\n")
+	fmt.Fprint(m.out, "\n]}\n")
 	return nil
 }
 

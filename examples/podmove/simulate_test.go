@@ -44,7 +44,9 @@ func TestOutputIsValidInput(t *testing.T) {
 	assert.Len(t, itemsOf[*migration.Job](t, first), 4)
 	assert.Equal(t, first, podmove(first, "simulate -f - -o json").exits(t, exitDone))
 
-	second := podmove(first, "simulate -f - --drain node-3 -o json").exits(t, exitHeldUp) // queue-2 has no node left
+	r := podmove(first, "simulate -f - --drain node-3 -o json")
+	second := r.exits(t, exitHeldUp) // queue-2 has no node left
+	assert.Contains(t, r.err, "leaves 1 blocked pod")
 	assert.Greater(t, len(itemsOf[*migration.Job](t, second)), 4)
 }
 

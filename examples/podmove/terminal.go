@@ -66,7 +66,7 @@ func (p printer) put(c cell) {
 	if code := toneCodes[c.tone]; p.colour && code != "" {
 		fmt.Fprintf(p, "\x1b[%sm%s\x1b[0m", code, visible(c.text))
 	} else {
-		p.WriteString(visible(c.text))
+		fmt.Fprint(p, visible(c.text))
 	}
 }
 
@@ -75,7 +75,7 @@ func (p printer) line(t tone, format string, args ...any) {
 	p.gap()
 }
 
-func (p printer) gap() { p.WriteByte('\n') }
+func (p printer) gap() { fmt.Fprintln(p) }
 
 func (p printer) heading(text string) {
 	p.gap()
@@ -113,11 +113,11 @@ func (p printer) table(indent string, rows [][]cell) {
 		}
 	}
 	for _, row := range rows {
-		p.WriteString(indent)
+		fmt.Fprint(p, indent)
 		pad := 0
 		for i, c := range row {
 			if c.text != "" {
-				p.WriteString(strings.Repeat(" ", pad))
+				fmt.Fprint(p, strings.Repeat(" ", pad))
 				p.put(c)
 				pad = 0
 			}

@@ -24,7 +24,7 @@ func (w *window) fill() error {
 	w.line = w.lineAt()
 	buf := bytes.NewBuffer(w.data[:copy(w.data, w.data[w.pos:])])
 	_, err := io.CopyN(buf, w.in, int64(3*MaxObject-buf.Len()))
-	if w.data, w.pos = buf.Bytes(), 0; err == io.EOF {
+	if w.data, w.pos = buf.Bytes(), 0; errors.Is(err, io.EOF) {
 		w.in, err = nil, nil
 	}
 	return err
