@@ -2,13 +2,10 @@ package sim
 
 import (
 	"container/heap"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/kube"
-	"github.com/podmove/podmove/reservation"
 )
 
 // An agenda decides which move [World.Run] makes next. It holds the moves that
@@ -29,6 +26,8 @@ type agenda struct {
 	throttled roster // jobs that wait for a token of evictQPS
 	unplaced  roster // pods and Reservations to schedule when anything changes
 
+	byPod map[kube.Key][]kube.Key // the jobs that have ever named each pod
+
 	news, newRoom, newsForArbiter bool
 	nextRound                     int64     // no arbitration before this second
 	tokensAt                      time.Time // when the bucket of evictQPS is full again
@@ -45,7 +44,8 @@ type task struct {
 }
 
 func newAgenda(w *World) *agenda {
-	return &agenda{w: w, chaos: newChaos(&w.scenario), queued: map[task]struct{}{}, set: map[task]int64{}, pace: w.scenario.Config.Pace()}
+	return &agenda{w: w, chaos: newChaos(&w.scenario), queued: map[task]struct{}{}, set: map[task]int64{},
+		byPod: map[kube.Key][]kube.Key{}, pace: w.scenario.Config.Pace()}
 }
 
 // patience bounds a run far above what its jobs and objects can need.
@@ -97,6 +97,8 @@ func (a *agenda) next() (Move, bool) {
 
 func (a *agenda) refill() bool {
 	switch {
+	case len(a.throttled.members) > 0 && !a.tokenDue().After(a.w.Now()):
+		a.push(Move{verb: reconcile, key: a.throttled.pop()})
 	case a.newRoom:
 		a.newRoom = false
 		for _, k := range a.unplaced.list(func(k kube.Key) bool { return !unplaced(a.w.Get(k)) }) {
@@ -105,12 +107,10 @@ func (a *agenda) refill() bool {
 	case a.news:
 		a.news = false
 		for _, k := range a.open.list(nil) {
-			if !a.throttled.members[k] {
+			if !a.throttled.members[k] && !a.queues(k) {
 				a.push(Move{verb: reconcile, key: k})
 			}
 		}
-	case len(a.throttled.members) > 0 && !a.tokenDue().After(a.w.Now()):
-		a.push(Move{verb: reconcile, key: a.throttled.pop()})
 	case a.newsForArbiter:
 		a.newsForArbiter = false
 		a.alarm(task{verb: admit}, a.nextRound)
@@ -121,11 +121,20 @@ func (a *agenda) refill() bool {
 	return true
 }
 
+// queues reports whether a job waits for podmove to admit it. Until then, only
+// news of the job or of its pod is news to its reconciler.
+func (a *agenda) queues(job kube.Key) bool {
+	_, unfinished := a.w.history.unfinished[job]
+	return unfinished && a.w.scenario.Reconcile == nil && a.w.fresh() && !a.w.backedOff.has(job) && a.w.history.jobs.get(a.w.Get(job).Meta().UID).startedAt == 0
+}
+
 // looked hears what a move's turn was.
 func (a *agenda) looked(m Move, t turn) {
 	key := task{m.verb, m.key}
 	if m.verb == admit {
-		a.nextRound = ceil(a.w.Now().Add(a.pace.Interval)).Unix()
+		// While jobs queue for evictQPS, admitting more gains nothing.
+		pause := min(float64(len(a.throttled.members))/a.pace.EvictQPS/2, longestSilence)
+		a.nextRound = max(ceil(a.w.Now().Add(a.pace.Interval)).Unix(), a.w.clock+int64(pause))
 	}
 	if t.wake.IsZero() {
 		delete(a.set, key)
@@ -180,161 +189,6 @@ func (a *agenda) pushSend(key kube.Key) {
 	if last := len(a.queue) - 1; a.chaos == nil {
 		a.queue[0], a.queue[last] = a.queue[last], a.queue[0]
 	}
-}
-
-// begin queues what an object of the input calls for.
-func (a *agenda) begin(o kube.Object) {
-	switch o := o.(type) {
-	case *migration.Job:
-		a.noticed(change{nil, o})
-	case *reservation.Reservation:
-		a.changed(change{nil, o})
-	case *kube.Pod:
-		a.podDuties(nil, o)
-	case *kube.Workload:
-		if a.w.managed(o) {
-			a.push(Move{verb: roll, key: o.Key()})
-		} else if a.w.cluster.Census(o.UID).Active < a.w.wanted(o) {
-			a.push(Move{verb: replicate, key: o.Key()})
-		}
-	case *kube.PodDisruptionBudget:
-		if s := o.Status; s != nil && (len(s.DisruptedPods) > 0 || s.ObservedGeneration < o.Generation) {
-			a.push(Move{verb: recount, key: o.Key()})
-		}
-	}
-}
-
-// changed queues what a change in the store calls for from the cluster's own components.
-func (a *agenda) changed(c change) {
-	if a == nil {
-		return
-	}
-	w, o := a.w, c.object()
-	key := o.Key()
-	a.newRoom = a.newRoom || key.Kind != migration.Kind
-	if c.now == nil {
-		for _, k := range w.dependents.under(o.Meta().UID) {
-			a.push(Move{verb: collect, key: k})
-		}
-	} else if w.abandoned(o) {
-		a.push(Move{verb: collect, key: key})
-	}
-	switch o := o.(type) {
-	case *kube.Pod:
-		old, _ := c.old.(*kube.Pod)
-		now, _ := c.now.(*kube.Pod)
-		a.podDuties(old, now)
-		if old != nil && now != nil && maps.Equal(old.Labels, now.Labels) && slices.Equal(old.OwnerReferences, now.OwnerReferences) {
-			old = nil
-		}
-		a.podWatchers(old)
-		a.podWatchers(now)
-	case *reservation.Reservation:
-		a.place(o)
-		a.push(Move{verb: upkeep, key: key})
-	case *kube.Node:
-		for r := range w.cluster.ReservationsOn(o.Name) {
-			a.push(Move{verb: upkeep, key: r.Key()})
-		}
-	case *kube.PodDisruptionBudget:
-		a.push(Move{verb: recount, key: key})
-	case *kube.Workload:
-		a.workloadWatchers(o)
-		for p := range w.cluster.Owned(o.UID) {
-			a.podWatchers(p)
-			if c.now == nil {
-				a.push(Move{verb: collect, key: p.Key()})
-			}
-		}
-	}
-}
-
-func (a *agenda) place(o kube.Object) {
-	if unplaced(o) {
-		a.unplaced.add(o.Key())
-		a.push(Move{verb: schedule, key: o.Key()})
-	}
-}
-
-func (a *agenda) podDuties(old, now *kube.Pod) {
-	if now == nil {
-		delete(a.set, task{kubelet, old.Key()})
-		return
-	}
-	a.place(now)
-	s := &a.w.scenario
-	switch {
-	case now.Terminating() && (old == nil || !old.Terminating()):
-		delay := s.StopDelay
-		if grace := now.DeletionGracePeriodSeconds; grace != nil && *grace < int64(delay/time.Second) {
-			delay = time.Duration(*grace) * time.Second
-		}
-		a.alarm(task{kubelet, now.Key()}, ceil(a.w.Now().Add(delay)).Unix())
-	case starting(now) && (old == nil || !starting(old)):
-		a.alarm(task{kubelet, now.Key()}, ceil(a.w.Now().Add(s.StartDelay)).Unix())
-	case softEvicted(now) && (old == nil || !softEvicted(old)):
-		a.alarm(task{honour, now.Key()}, a.w.clock+1)
-	}
-}
-
-func (a *agenda) podWatchers(p *kube.Pod) {
-	if p == nil {
-		return
-	}
-	if ref := p.Controller(); ref == nil {
-		for _, k := range a.w.adopters.under(p.Namespace) {
-			if a.w.Get(k).(*kube.Workload).Selector().Matches(p.Labels) {
-				a.push(Move{verb: replicate, key: k})
-			}
-		}
-	} else if owner := a.w.cluster.Workload(ref.UID); owner != nil {
-		a.workloadWatchers(owner)
-	} else {
-		a.push(Move{verb: replicate, key: ownerKey(p.Namespace, ref)})
-	}
-	for _, b := range a.w.cluster.Budgets(p) {
-		a.push(Move{verb: recount, key: b.Key()})
-	}
-	if name, _ := reservation.AllocatedTo(p); name != "" {
-		a.push(Move{verb: upkeep, key: kube.Key{Kind: reservation.Kind, Name: name}})
-	}
-}
-
-func (a *agenda) workloadWatchers(workload *kube.Workload) {
-	a.push(Move{verb: replicate, key: workload.Key()})
-	if ref := workload.Controller(); ref != nil {
-		workload = a.w.cluster.Workload(ref.UID)
-	}
-	if workload != nil && a.w.managed(workload) {
-		a.push(Move{verb: roll, key: workload.Key()})
-	}
-}
-
-// noticed hears of a change that has reached the controller's cache.
-func (a *agenda) noticed(c change) {
-	if a == nil {
-		return
-	}
-	a.news, a.newsForArbiter = true, true
-	switch o := c.object().(type) {
-	case *migration.Job:
-		if c.old == nil {
-			a.jobs++
-		}
-		a.reopen(o.Key())
-	case *reservation.Reservation:
-		for i := range o.OwnerReferences {
-			if ref := &o.OwnerReferences[i]; ref.Kind == migration.Kind {
-				a.reopen(jobKey(ref.Name))
-			}
-		}
-	}
-}
-
-func (a *agenda) reopen(job kube.Key) {
-	a.open.add(job)
-	a.recent.add(job)
-	a.push(Move{verb: reconcile, key: job})
 }
 
 func (a *agenda) recentJobs() []kube.Key {

@@ -120,7 +120,11 @@ func (w *World) admit() turn {
 	v.Ledger = migration.Ledger{}
 	maps.Copy(v.Ledger, before)
 	var plan Plan
-	w.asCached(func() { plan = w.scenario.Admit(v, jobs) })
+	decide := w.scenario.Admit
+	if decide == nil {
+		decide = Admit
+	}
+	w.asCached(func() { plan = decide(v, jobs) })
 	if len(plan.Writes) == 0 && len(before) == len(v.Ledger) && (len(before) == 0 || reflect.DeepEqual(before, v.Ledger)) {
 		return turn{wake: plan.WakeAt}
 	}
@@ -164,7 +168,11 @@ func (w *World) reconcile(key kube.Key) turn {
 }
 
 func (w *World) consult(v View, job *migration.Job) (plan Plan) {
-	w.asCached(func() { plan = w.scenario.Reconcile(v, job) })
+	decide := w.scenario.Reconcile
+	if decide == nil {
+		decide = Reconcile
+	}
+	w.asCached(func() { plan = decide(v, job) })
 	return plan
 }
 

@@ -230,6 +230,8 @@ func (w *World) judgePod(d *deeds, r *write, old, now *kube.Pod, out release) {
 			out.floor = w.readyIn(workload)
 			w.history.released.set(now.UID, out)
 		}
+	case r.action == migration.RestorePod && d.evicted && softEvicted(old):
+		w.violate(ReadyNeverDrops, "job %s put pod %s back after asking it to leave, so that its ReplicaSet may delete the replacement as well", r.job.Name, old.Name)
 	case r.action == migration.RestorePod && out.was != nil && now != nil:
 		lost := slices.ContainsFunc(out.was.OwnerReferences, func(o kube.OwnerReference) bool { return !hasOwner(now.Meta(), o.UID) })
 		kept := slices.ContainsFunc(out.now.OwnerReferences, func(o kube.OwnerReference) bool {

@@ -1,14 +1,11 @@
 package sim
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"reflect"
 	"slices"
 
-	"github.com/podmove/podmove/internal/mergepatch"
 	"github.com/podmove/podmove/migration/kube"
 )
 
@@ -21,10 +18,25 @@ const (
 	wholeObject
 )
 
-func statusOf(o kube.Object) reflect.Value { return reflect.ValueOf(o).Elem().FieldByName("Status") }
+// section is not valid for an object that lacks it.
+func section(o kube.Object, name string) reflect.Value {
+	v := reflect.ValueOf(o).Elem()
+	if path, ok := fieldsOf(v.Type())[name]; ok {
+		return v.FieldByIndex(path)
+	}
+	return reflect.Value{}
+}
 
-// patch merges the bytes into the stored object. Fields that its type lacks are
-// pruned, as a CRD's schema prunes them.
+func statusOf(o kube.Object) reflect.Value { return section(o, "status") }
+
+func specOf(o kube.Object) any {
+	if spec := section(o, "spec"); spec.IsValid() {
+		return spec.Addr().Interface()
+	}
+	return nil
+}
+
+// patch merges the bytes into a part of the stored object.
 func (w *World) patch(key kube.Key, part scope, body []byte) error {
 	old := w.Get(key)
 	if old == nil {
@@ -83,35 +95,16 @@ func patched(old kube.Object, part scope, body []byte) (kube.Object, error) {
 	if err := validateUpdate(was, meta); err != nil {
 		return nil, refuse(http.StatusUnprocessableEntity, "%v is invalid: %v", key, err)
 	}
-	if same(old, next) {
+	if reflect.DeepEqual(old, next) {
 		return old, nil
 	}
-	if spec := reflect.ValueOf(next).Elem().FieldByName("Spec"); part != statusOnly && key.Kind != kube.KindPod && spec.IsValid() &&
-		!same(spec.Addr().Interface(), reflect.ValueOf(old).Elem().FieldByName("Spec").Addr().Interface()) {
+	if part != statusOnly && key.Kind != kube.KindPod && specOf(old) != nil && !reflect.DeepEqual(specOf(old), specOf(next)) {
 		meta.Generation++
 	}
 	if meta.Terminating() && len(meta.Finalizers) == 0 && !runs(next) {
 		return nil, nil
 	}
 	return next, nil
-}
-
-func merged(old kube.Object, patch []byte) (kube.Object, error) {
-	doc, err := json.Marshal(old)
-	if err != nil {
-		return nil, err
-	}
-	if doc, err = mergepatch.Apply(doc, patch); err != nil {
-		return nil, err
-	}
-	next := reflect.New(reflect.TypeOf(old).Elem()).Interface().(kube.Object)
-	return next, json.Unmarshal(doc, next)
-}
-
-func same(a, b any) bool {
-	x, _ := json.Marshal(a)
-	y, _ := json.Marshal(b)
-	return bytes.Equal(x, y)
 }
 
 func validateUpdate(was, meta *kube.ObjectMeta) error {

@@ -3,6 +3,7 @@ package sim
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/podmove/podmove/evict"
 	"github.com/podmove/podmove/migration"
@@ -19,7 +20,7 @@ const longestSilence = 10
 func (w *World) judgeRest() {
 	w.judgeQuiet(math.MaxInt64)
 	for _, job := range w.Jobs() {
-		if job.Status.Phase.Final() && slices.Contains(job.Finalizers, "podmove/restore-pod") {
+		if job.Status.Phase.Final() && restoring(job) {
 			w.violate(NoLeak, "job %s has ended and keeps its finalizer", job.Name)
 		}
 	}
@@ -33,8 +34,9 @@ func (w *World) judgeQuiet(until int64) {
 	h := &w.history
 	var job kube.Key
 	var first flaw
+	arbiterIdle := sync.OnceValue(func() bool { return !w.busy(kube.Key{}) && w.admit().do == nil })
 	accuse := func(key kube.Key, f flaw) { // the maps have no order, and the verdict must
-		if f != (flaw{}) && w.judges(f.invariant) && (first == flaw{} || compareKeys(key, job) < 0) && w.idle(key) {
+		if f != (flaw{}) && w.judges(f.invariant) && (first == flaw{} || compareKeys(key, job) < 0) && w.idle(key) && arbiterIdle() {
 			job, first = key, f
 		}
 	}
@@ -45,6 +47,9 @@ func (w *World) judgeQuiet(until int64) {
 		accuse(m.job, w.judgeRoom(m, until))
 	}
 	for _, r := range h.released.rows {
+		if softEvicted(w.cluster.Pod(r.was.Namespace, r.was.Name)) {
+			continue // its operator is about to remove it
+		}
 		if job := w.Job(r.job.Name); job == nil || job.UID != r.jobUID || job.Status.Phase.Final() {
 			accuse(r.job, flawed(NoPodLeftReleased, "job %s is over, and pod %s is still out of its ReplicaSet", r.job.Name, r.was.Name))
 		}
@@ -56,13 +61,10 @@ func (w *World) judgeQuiet(until int64) {
 
 // idle reports whether the controller chooses to do nothing for a job.
 func (w *World) idle(job kube.Key) bool {
-	for _, key := range [...]kube.Key{job, {}} {
-		if w.outbox.has(key) || w.backedOff.has(key) {
-			return false
-		}
-	}
-	return w.reconcile(job).do == nil && w.admit().do == nil
+	return !w.busy(job) && (w.agenda == nil || !w.agenda.throttled.members[job]) && w.reconcile(job).do == nil
 }
+
+func (w *World) busy(key kube.Key) bool { return w.outbox.has(key) || w.backedOff.has(key) }
 
 func (w *World) judgeWaiting(job *migration.Job, until int64, accuse func(flaw)) {
 	d, st := w.history.jobs.get(job.UID), &job.Status
@@ -83,7 +85,7 @@ func (w *World) judgeWaiting(job *migration.Job, until int64, accuse func(flaw))
 	}
 	switch code := evict.Code(st.Reason); code {
 	case evict.CodeMaxMigratingGlobally, evict.CodeMaxMigratingPerNamespace, evict.CodeMaxMigratingPerNode:
-		if len(w.history.active) == 0 && len(w.history.released.rows)+len(w.ledger.rows) == 0 && w.inTime(job) {
+		if w.allSlotsFree() && w.clock+1 < job.Deadline().Unix() {
 			accuse(flawed(LimitsHold, "job %s waits for %s while no job is running", job.Name, code))
 		}
 		fallthrough
@@ -94,8 +96,14 @@ func (w *World) judgeWaiting(job *migration.Job, until int64, accuse func(flaw))
 	}
 }
 
-// inTime reports whether a waiting job could still be admitted.
-func (w *World) inTime(job *migration.Job) bool { return w.clock+1 < job.Deadline().Unix() }
+// allSlotsFree reports whether no job is running, about to, or still cleaning up after a surge.
+func (w *World) allSlotsFree() bool {
+	return len(w.history.active)+len(w.ledger.rows) == 0 && !slices.ContainsFunc(w.Jobs(), restoring)
+}
+
+func restoring(job *migration.Job) bool {
+	return slices.Contains(job.Finalizers, "podmove/restore-pod")
+}
 
 func orPending(p migration.Phase) migration.Phase {
 	if p == "" {

@@ -141,12 +141,6 @@ func New(s Scenario) (*World, error) {
 	}
 	s.StartDelay, s.StopDelay = cmp.Or(s.StartDelay, 2*time.Second), cmp.Or(s.StopDelay, 2*time.Second)
 	s.FaultsPerJob = cmp.Or(s.FaultsPerJob, 4)
-	if s.Admit == nil {
-		s.Admit = Admit
-	}
-	if s.Reconcile == nil {
-		s.Reconcile = Reconcile
-	}
 	w := &World{scenario: s, cluster: cluster.New(), dependents: index{}, orphans: index{}, adopters: index{}, jobs: map[kube.Key]struct{}{}}
 	w.objects.reindex = w.reindex
 	w.live = func(key kube.Key) (kube.Object, error) { return w.Get(key), nil }
