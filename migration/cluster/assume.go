@@ -51,8 +51,8 @@ func (s *State) Forget(p *kube.Pod) {
 }
 
 func (s *State) assumed(p *kube.Pod) *pod {
-	if ns := s.namespaces[p.Namespace]; ns != nil && len(ns.standIn) > 0 {
-		return ns.standIn[standInID{p.Name, p.UID, roleAssumed}]
+	if ns := s.namespaces[p.Namespace]; ns != nil {
+		return ns.pods[roleAssumed][assumedID(p)]
 	}
 	return nil
 }

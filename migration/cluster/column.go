@@ -64,13 +64,18 @@ type word struct {
 	bits  uint64
 }
 
+// trimColumns bounds the columns. It runs between queries, because a region is
+// right only while all its columns are there to show which labels matter.
+func (s *State) trimColumns() {
+	if len(s.columns) > maxColumns {
+		s.columns, s.regions = nil, nil
+	}
+}
+
 // column returns the column of a key, which it builds on first use.
 func (s *State) column(key string) *column {
 	if c := s.columns[key]; c != nil {
 		return c
-	}
-	if len(s.columns) >= maxColumns {
-		clear(s.columns)
 	}
 	c := &column{key: key, values: make([]labelValue, 1, 4), bySlot: make([]int32, len(s.slots))}
 	for _, n := range s.slots {

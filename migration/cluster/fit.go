@@ -209,6 +209,7 @@ func (f *Fit) compile() {
 		f.block(RuleInvalid, "there is none")
 		return
 	}
+	s.trimColumns()
 	if f.move.Pod != nil {
 		f.source = s.nodes[f.move.Pod.Spec.NodeName]
 	}

@@ -18,6 +18,7 @@ func (s *State) Matching(m affinity.Matcher) iter.Seq[*kube.Node] {
 }
 
 func (s *State) matching(m affinity.Matcher, yield func(*kube.Node) bool) {
+	s.trimColumns()
 	// Take the buffer away, since yield may ask again.
 	set, shape := s.match(s.buffers[2], m, stranger), s.shape
 	s.buffers[2] = nil

@@ -12,8 +12,7 @@ const (
 
 // namespace holds the pods of one namespace and finds them by label.
 type namespace struct {
-	stored  map[string]*pod
-	standIn map[standInID]*pod // assumed pods and reserve pods
+	pods [roles]map[string]*pod // by pod.id
 
 	// labels is built for a key when a selector first asks for it.
 	labels   map[string]*postings
@@ -21,26 +20,23 @@ type namespace struct {
 }
 
 type postings struct {
-	groups[string, *pod, byPodName] // by value
+	groups[string, *pod, bySerial] // by value
 }
 
-func (ns *namespace) size() int { return len(ns.stored) + len(ns.standIn) }
+func (ns *namespace) size() int {
+	return len(ns.pods[roleStored]) + len(ns.pods[roleAssumed]) + len(ns.pods[roleReserve])
+}
 
 func (ns *namespace) each(visit func(*pod)) {
-	for _, p := range ns.stored {
-		visit(p)
-	}
-	for _, p := range ns.standIn {
-		visit(p)
+	for _, pods := range ns.pods {
+		for _, p := range pods {
+			visit(p)
+		}
 	}
 }
 
 func (ns *namespace) add(p *pod) {
-	if p.role == roleStored {
-		put(&ns.stored, p.obj.Name, p)
-	} else {
-		put(&ns.standIn, p.id(), p)
-	}
+	put(&ns.pods[p.role], p.id(), p)
 	ns.post(p)
 }
 
@@ -54,11 +50,7 @@ func (ns *namespace) post(p *pod) {
 }
 
 func (ns *namespace) remove(p *pod) {
-	if p.role == roleStored {
-		delete(ns.stored, p.obj.Name)
-	} else {
-		delete(ns.standIn, p.id())
-	}
+	delete(ns.pods[p.role], p.id())
 	ns.indexedLabels(p, func(key, value string) {
 		l := ns.labels[key]
 		if l.remove(value, p); ns.complete && len(l.groups) == 0 {
@@ -68,6 +60,9 @@ func (ns *namespace) remove(p *pod) {
 }
 
 func (ns *namespace) indexedLabels(p *pod, visit func(key, value string)) {
+	if len(ns.labels) == 0 && !ns.complete {
+		return
+	}
 	if ns.complete {
 		for key, value := range p.obj.Labels {
 			visit(key, value)
@@ -82,7 +77,7 @@ func (ns *namespace) indexedLabels(p *pod, visit func(key, value string)) {
 }
 
 // postings returns the pods that have a label key, by value.
-func (ns *namespace) postings(key string) groups[string, *pod, byPodName] {
+func (ns *namespace) postings(key string) groups[string, *pod, bySerial] {
 	if ns.labels[key] == nil && !ns.complete {
 		if len(ns.labels) < lazyKeys {
 			l := new(postings)
@@ -109,11 +104,11 @@ func (ns *namespace) candidates(selector *kube.LabelSelector, visit func(*pod)) 
 	if ns == nil || selector == nil {
 		return
 	}
-	var best []sorted[*pod, byPodName]
+	var best []sorted[*pod, bySerial]
 	least := ns.size()
 	if least > smallNamespace {
 		demands(selector, func(key string, values choice) {
-			var lists []sorted[*pod, byPodName]
+			var lists []sorted[*pod, bySerial]
 			byValue := ns.postings(key)
 			if values.open() && least > len(byValue) {
 				for _, l := range byValue {

@@ -22,7 +22,8 @@ type node struct {
 	obj      *kube.Node
 	name     string
 	ports    []usedPort
-	pods     sorted[*pod, byPodName]
+	pods     []*pod                   // in no order; pod.seat is the index
+	listed   *sorted[*pod, byPodName] // the stored ones, once PodsOn has asked
 	spec     *nodeSpec
 	rank     rank
 }
@@ -55,7 +56,7 @@ func (s *State) acquireNode(name string) *node {
 }
 
 func (s *State) releaseNode(n *node) {
-	if n.obj == nil && n.pods.empty() {
+	if n.obj == nil && len(n.pods) == 0 {
 		delete(s.nodes, n.name)
 	}
 }
@@ -78,6 +79,7 @@ func (spec *nodeSpec) link(s *State) {
 	s.present.flip(n.slot)
 	n.adopt(s, spec)
 	s.order.add(n)
+	s.regions = nil
 	s.reshape(n, +1)
 }
 
@@ -86,23 +88,34 @@ func (spec *nodeSpec) unlink(s *State) {
 	s.reshape(n, -1)
 	s.order.remove(n)
 	s.unrank(n)
+	s.regions = nil
 	s.present.flip(n.slot)
 	s.slots[n.slot], s.vacant = nil, append(s.vacant, n.slot)
 	n.spec, n.obj = nil, nil
 	s.releaseNode(n)
 }
 
-// update spares a status report the work of moving the node between domains.
+// update moves the node between domains only if its labels have changed, and
+// keeps the regions that the change cannot bear on.
 func (spec *nodeSpec) update(s *State, _ entry) bool {
 	n := s.nodes[spec.obj.Name]
-	sameTaint := func(a, b kube.Taint) bool { return a.Key == b.Key && a.Value == b.Value && a.Effect == b.Effect }
-	if !maps.Equal(n.obj.Labels, spec.obj.Labels) {
-		return false
+	if !slices.Equal(n.taints, spec.obj.Spec.Taints) {
+		maps.DeleteFunc(s.regions, func(_ string, r *region) bool { return r.taints })
 	}
-	if !slices.EqualFunc(n.taints, spec.obj.Spec.Taints, sameTaint) {
-		s.regions = nil
+	was, now := n.obj.Labels, spec.obj.Labels
+	if maps.Equal(was, now) {
+		n.adopt(s, spec)
+		return true
 	}
+	for key := range s.columns {
+		before, had := was[key]
+		if after, has := now[key]; before != after || had != has {
+			s.regions = nil
+		}
+	}
+	s.reshape(n, -1)
 	n.adopt(s, spec)
+	s.reshape(n, +1)
 	return true
 }
 
@@ -116,12 +129,12 @@ func (n *node) adopt(s *State, spec *nodeSpec) {
 // name, or takes it out of them.
 func (s *State) reshape(n *node, delta int32) {
 	s.shape++
-	s.regions = nil
 	for key, c := range s.columns {
 		if delta < 0 {
 			c.remove(n)
 		} else if c.add(n); len(c.values) > 2*len(s.slots)+64 {
 			delete(s.columns, key) // most of its values are no longer in use
+			s.regions = nil
 		}
 	}
 	for p := range n.residents {
@@ -129,9 +142,41 @@ func (s *State) reshape(n *node, delta int32) {
 	}
 }
 
+func (n *node) add(p *pod) {
+	p.seat, n.pods = len(n.pods), append(n.pods, p)
+	if n.listed != nil && p.role == roleStored {
+		n.listed.add(p)
+	}
+}
+
+func (n *node) remove(p *pod) {
+	last := len(n.pods) - 1
+	n.pods[p.seat], n.pods[last].seat = n.pods[last], p.seat
+	n.pods[last], n.pods = nil, n.pods[:last]
+	if n.listed != nil && p.role == roleStored {
+		n.listed.remove(p)
+	}
+}
+
+// list returns the stored pods by name. n may be nil.
+func (n *node) list() (l sorted[*pod, byPodName]) {
+	if n == nil {
+		return l
+	}
+	if n.listed == nil {
+		n.listed = new(l)
+		for _, p := range n.pods {
+			if p.role == roleStored {
+				n.listed.add(p)
+			}
+		}
+	}
+	return *n.listed
+}
+
 // residents yields the pods that take room on the node.
 func (n *node) residents(yield func(*pod) bool) {
-	for p := range n.pods.all {
+	for _, p := range n.pods {
 		if p.resident && !yield(p) {
 			return
 		}

@@ -45,27 +45,33 @@ func (s *State) Workload(uid string) *kube.Workload { return s.owners[uid].workl
 // Owned yields the pods that a controller owns, newest first and then by name.
 // Reaching the first takes constant time.
 func (s *State) Owned(controllerUID string) iter.Seq[*kube.Pod] {
-	return func(yield func(*kube.Pod) bool) {
-		walk(s, func() (l sorted[*pod, newestFirst]) {
-			if o := s.owners[controllerUID]; o != nil {
-				l = o.pods
-			}
-			return l
-		}, func(p *pod) bool { return yield(p.obj) })
-	}
+	return func(yield func(*kube.Pod) bool) { s.owned(controllerUID, yield) }
+}
+
+//go:noinline
+func (s *State) owned(controllerUID string, yield func(*kube.Pod) bool) {
+	walk(s, func() (l sorted[*pod, newestFirst]) {
+		if o := s.owners[controllerUID]; o != nil {
+			l = o.pods
+		}
+		return l
+	}, func(p *pod) bool { return yield(p.obj) })
 }
 
 // Children yields the workloads that a controller owns, such as a Deployment's
 // ReplicaSets, by kind and name.
 func (s *State) Children(uid string) iter.Seq[*kube.Workload] {
-	return func(yield func(*kube.Workload) bool) {
-		walk(s, func() (l sorted[*other, byKey]) {
-			if o := s.owners[uid]; o != nil {
-				l = o.children
-			}
-			return l
-		}, func(o *other) bool { return yield(o.obj.(*kube.Workload)) })
-	}
+	return func(yield func(*kube.Workload) bool) { s.children(uid, yield) }
+}
+
+//go:noinline
+func (s *State) children(uid string, yield func(*kube.Workload) bool) {
+	walk(s, func() (l sorted[*other, byKey]) {
+		if o := s.owners[uid]; o != nil {
+			l = o.children
+		}
+		return l
+	}, func(o *other) bool { return yield(o.obj.(*kube.Workload)) })
 }
 
 // Census counts the pods that a controller owns directly, in constant time.

@@ -12,9 +12,12 @@ import (
 type pod struct {
 	obj         *kube.Pod
 	role        role
-	resident    bool   // it takes room: it has a node and has not finished
-	nodeName    string // differs from obj's for an assumed pod
-	node        *node  // set while linked, if nodeName is
+	resident    bool       // it takes room: it has a node and has not finished
+	nodeName    string     // differs from obj's for an assumed pod
+	node        *node      // set while linked, if nodeName is
+	namespace   *namespace // set while linked
+	seat        int        // its index in node.pods
+	serial      uint64     // the version of the State that linked it, which no other pod shares
 	requests    amounts
 	allocatedTo string   // the UID of the Reservation that it draws on
 	hold        *hold    // the Reservation that it is, as a reserve pod or in operating mode
@@ -27,21 +30,28 @@ const (
 	roleStored  role = iota // came through Set
 	roleAssumed             // came through Assume
 	roleReserve             // holds a Reservation's room
+	roles                   // how many there are
 )
 
-// standInID tells apart the pods of a namespace that are not stored.
-type standInID struct {
-	name, uid string
-	role      role
-}
-
-func (p *pod) id() standInID {
-	if p.role == roleReserve {
-		return standInID{name: p.hold.obj.Name, role: roleReserve}
+// id tells apart the pods of one namespace and role.
+func (p *pod) id() string {
+	switch p.role {
+	case roleAssumed:
+		return assumedID(p.obj)
+	case roleReserve:
+		return p.hold.obj.Name
 	}
-	return standInID{p.obj.Name, p.obj.UID, p.role}
+	return p.obj.Name
 }
 
+func assumedID(p *kube.Pod) string { return cmp.Or(p.UID, p.Name) }
+
+// bySerial is the cheapest order: a newcomer goes last, and no name is read.
+type bySerial struct{}
+
+func (bySerial) compare(a, b *pod) int { return cmp.Compare(a.serial, b.serial) }
+
+// byPodName orders stored pods.
 type byPodName struct{}
 
 func (byPodName) compare(a, b *pod) int {
@@ -51,16 +61,12 @@ func (byPodName) compare(a, b *pod) int {
 	if c := strings.Compare(a.obj.Namespace, b.obj.Namespace); c != 0 {
 		return c
 	}
-	if c := strings.Compare(a.obj.Name, b.obj.Name); c != 0 {
-		return c
-	}
-	x, y := a.id(), b.id()
-	return cmp.Or(cmp.Compare(x.role, y.role), strings.Compare(x.name, y.name), strings.Compare(x.uid, y.uid))
+	return strings.Compare(a.obj.Name, b.obj.Name)
 }
 
 func (s *State) stored(namespace, name string) *pod {
 	if ns := s.namespaces[namespace]; ns != nil {
-		return ns.stored[name]
+		return ns.pods[roleStored][name]
 	}
 	return nil
 }
@@ -81,6 +87,7 @@ func (p *pod) link(s *State) {
 		ns = new(namespace)
 		put(&s.namespaces, p.obj.Namespace, ns)
 	}
+	p.serial, p.namespace = s.version, ns
 	ns.add(p)
 	s.podCount++
 	if p.role == roleStored {
@@ -91,7 +98,7 @@ func (p *pod) link(s *State) {
 	}
 	if p.nodeName != "" {
 		p.node = s.acquireNode(p.nodeName)
-		p.node.pods.add(p)
+		p.node.add(p)
 	} else if !p.obj.Finished() {
 		s.pending.add(p)
 	}
@@ -112,7 +119,7 @@ func (p *pod) unlink(s *State) {
 		p.hold.close(s)
 	}
 	if n := p.node; n != nil {
-		n.pods.remove(p)
+		n.remove(p)
 		if p.resident {
 			s.count(p, -1)
 			s.lowerGuards(p)
@@ -132,8 +139,7 @@ func (p *pod) unlink(s *State) {
 		})
 	}
 	s.podCount--
-	ns := s.namespaces[p.obj.Namespace]
-	if ns.remove(p); ns.size() == 0 {
+	if p.namespace.remove(p); p.namespace.size() == 0 {
 		delete(s.namespaces, p.obj.Namespace)
 	}
 }

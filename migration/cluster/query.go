@@ -21,7 +21,7 @@ func (s *State) All() iter.Seq[kube.Object] {
 	return func(yield func(kube.Object) bool) {
 		all := make([]other, 0, s.podCount+len(s.nodes)+len(s.holds.byName)+len(s.others))
 		for _, ns := range s.namespaces {
-			for _, p := range ns.stored {
+			for _, p := range ns.pods[roleStored] {
 				all = append(all, other{p.obj.Key(), p.obj})
 			}
 		}
@@ -103,49 +103,57 @@ func (s *State) Volume(name string) *kube.PersistentVolume {
 
 // Nodes yields the nodes by name.
 func (s *State) Nodes() iter.Seq[*kube.Node] {
-	return func(yield func(*kube.Node) bool) {
-		walk(s, s.nodeOrder, func(n *node) bool { return yield(n.obj) })
-	}
+	return func(yield func(*kube.Node) bool) { s.eachNode(yield) }
 }
 
-func (s *State) nodeOrder() sorted[*node, byNodeName] { return s.order }
+//go:noinline
+func (s *State) eachNode(yield func(*kube.Node) bool) {
+	walk(s, func() sorted[*node, byNodeName] { return s.order }, func(n *node) bool { return yield(n.obj) })
+}
 
 // PodsOn yields the pods that are bound to a node, by namespace and name.
 // Finished pods are among them; assumed ones are not.
 func (s *State) PodsOn(node string) iter.Seq[*kube.Pod] {
-	return func(yield func(*kube.Pod) bool) {
-		walk(s, func() (l sorted[*pod, byPodName]) {
-			if n := s.nodes[node]; n != nil {
-				l = n.pods
-			}
-			return l
-		}, func(p *pod) bool { return p.role != roleStored || yield(p.obj) })
-	}
+	return func(yield func(*kube.Pod) bool) { s.podsOn(node, yield) }
+}
+
+//go:noinline
+func (s *State) podsOn(node string, yield func(*kube.Pod) bool) {
+	walk(s, func() sorted[*pod, byPodName] { return s.nodes[node].list() }, func(p *pod) bool { return yield(p.obj) })
 }
 
 // Unscheduled yields the pods that have no node and have not finished, by
 // namespace and name. Assumed pods are among them.
 func (s *State) Unscheduled() iter.Seq[*kube.Pod] {
-	return func(yield func(*kube.Pod) bool) {
-		walk(s, func() sorted[*pod, byPodName] { return s.pending }, func(p *pod) bool { return yield(p.obj) })
-	}
+	return func(yield func(*kube.Pod) bool) { s.unscheduled(yield) }
+}
+
+//go:noinline
+func (s *State) unscheduled(yield func(*kube.Pod) bool) {
+	walk(s, func() sorted[*pod, byPodName] { return s.pending }, func(p *pod) bool { return yield(p.obj) })
 }
 
 // ReservationsOn yields the Reservations whose status names a node, in any
 // phase, by name.
 func (s *State) ReservationsOn(node string) iter.Seq[*reservation.Reservation] {
-	return func(yield func(*reservation.Reservation) bool) {
-		walk(s, func() sorted[*hold, byHoldName] { return s.holds.byNode[node] },
-			func(h *hold) bool { return yield(h.obj) })
-	}
+	return func(yield func(*reservation.Reservation) bool) { s.reservationsOn(node, yield) }
+}
+
+//go:noinline
+func (s *State) reservationsOn(node string, yield func(*reservation.Reservation) bool) {
+	walk(s, func() sorted[*hold, byHoldName] { return s.holds.byNode[node] },
+		func(h *hold) bool { return yield(h.obj) })
 }
 
 // Services yields a namespace's Services by name.
 func (s *State) Services(namespace string) iter.Seq[*kube.Service] {
-	return func(yield func(*kube.Service) bool) {
-		walk(s, func() sorted[*other, byKey] { return s.services[namespace] },
-			func(o *other) bool { return yield(o.obj.(*kube.Service)) })
-	}
+	return func(yield func(*kube.Service) bool) { s.eachService(namespace, yield) }
+}
+
+//go:noinline
+func (s *State) eachService(namespace string, yield func(*kube.Service) bool) {
+	walk(s, func() sorted[*other, byKey] { return s.services[namespace] },
+		func(o *other) bool { return yield(o.obj.(*kube.Service)) })
 }
 
 // Budgets returns the disruption budgets that select a pod, by name.

@@ -126,7 +126,8 @@ func (c *cursor[T, O]) next(version uint64, l *sorted[T, O]) (x T, ok bool) {
 }
 
 // walk yields in order the items of the set that get returns, and lets yield
-// change the State.
+// change the State. Its callers are not to be inlined: in another package the
+// compiler cannot see that yield does not escape, and each loop would allocate.
 func walk[T any, O order[T]](s *State, get func() sorted[T, O], yield func(T) bool) {
 	l, c := get(), cursor[T, O]{version: s.version}
 	for {

@@ -47,45 +47,45 @@ func (sc *scope) digest(d digest) digest {
 }
 
 // admits applies all of the scope but node affinity.
-func (sc *scope) admits(n *node) bool {
+func (sc *scope) admits(s *State, n *node) bool {
 	spec := &sc.pod.Spec
 	for i := range spec.TopologySpreadConstraints {
-		c := &spec.TopologySpreadConstraints[i]
-		if _, ok := n.obj.Labels[c.TopologyKey]; !ok && hard(c) {
+		if c := &spec.TopologySpreadConstraints[i]; hard(c) && s.column(c.TopologyKey).bySlot[n.slot] == 0 {
 			return false
 		}
 	}
 	return !sc.taints || affinity.Untolerated(spec.Tolerations, n.taints) == nil
 }
 
+// maxRegions bounds the memory of regions that no pod asks for any more.
+const maxRegions = 4096
+
 // A region is the nodes of a scope. The workloads that have the same scope share it.
 type region struct {
 	nodes   bitset
 	domains map[string]int // by topology key
+	taints  bool           // it depends on the nodes' taints
 }
 
 func (s *State) region(id []byte, sc *scope) *region {
 	if r := s.regions[string(id)]; r != nil {
 		return r
 	}
-	r := &region{nodes: slices.Clone(s.present)}
+	if len(s.regions) >= maxRegions {
+		s.regions = nil
+	}
+	r := &region{nodes: slices.Clone(s.present), taints: sc.taints}
 	if sc.affinity {
 		r.nodes = s.match(r.nodes, sc.matcher, stranger)
 	}
 	for slot := range r.nodes.all {
-		if !sc.admits(s.slots[slot]) {
+		if !sc.admits(s, s.slots[slot]) {
 			r.nodes.flip(slot)
 		}
-	}
-	if len(s.regions) >= maxRegions {
-		s.regions = nil
 	}
 	put(&s.regions, string(id), r)
 	return r
 }
-
-// maxRegions bounds the memory of regions that no pod asks for any more.
-const maxRegions = 4096
 
 func (r *region) domainsOf(c *column) int {
 	n, ok := r.domains[c.key]
@@ -137,7 +137,7 @@ func (f *Fit) spreadView(t *tally, sc *scope, changes []shift) (view, int) {
 	if sc.affinity && len(f.selection.named) > 0 {
 		nodes = slices.Clone(nodes)
 		for _, n := range f.selection.named {
-			if !sc.admits(n) {
+			if !sc.admits(s, n) {
 				continue
 			}
 			domain := &v.column.values[v.column.bySlot[n.slot]]
