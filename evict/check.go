@@ -10,7 +10,7 @@ import (
 // Check applies the protections, which look at one pod, and returns every reason
 // against its move. [CheckBudgets] and [CheckLimits] look at other moves as well.
 func Check(policy *Policy, pod *kube.Pod, facts Facts) Decision {
-	c := checker{objections{pod: pod}, policy, &facts}
+	c := checker{objections{pod: pod}, policy, facts}
 	c.immovable()
 	if facts.Waiver == WaiveNothing {
 		c.owners()
@@ -33,7 +33,7 @@ func Check(policy *Policy, pod *kube.Pod, facts Facts) Decision {
 type checker struct {
 	objections
 	policy *Policy
-	facts  *Facts
+	facts  Facts
 }
 
 func (c *checker) immovable() {
@@ -178,7 +178,7 @@ func (c *checker) namespaceLabels() {
 }
 
 func (c *checker) replicas() {
-	p, f := c.policy, c.facts
+	p, f := c.policy, &c.facts
 	if least := int(p.MinReplicas); least > 1 && len(c.pod.OwnerReferences) == 1 && f.Pods < least {
 		if f.Replicas < least {
 			c.add(Deny, CodeMinReplicas, "the workload of pod %[1]s is smaller than minReplicas, which is %[4]d").numbers(0, least)
@@ -215,7 +215,7 @@ func (c *checker) custom() {
 		if check == nil {
 			continue
 		}
-		if r := check(c.pod, *c.facts); r.Verdict != Allow {
+		if r := check(c.pod, c.facts); r.Verdict != Allow {
 			c.reasons = append(c.reasons, r)
 		}
 	}
