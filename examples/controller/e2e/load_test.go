@@ -96,6 +96,19 @@ func moveAll(s *scene, begin func()) {
 		jobs = append(jobs, s.move(fmt.Sprint(i), pod, "", ""))
 	}
 	begin()
+	// One wait for each step forward, so that a slow machine does not run out of patience.
+	for ended := 0; ended < len(jobs); {
+		before := ended
+		s.await("another job to end", func() bool {
+			ended = 0
+			for _, job := range jobs {
+				if s.job(job).Status.Phase.Final() {
+					ended++
+				}
+			}
+			return ended > before
+		})
+	}
 	for i, job := range jobs {
 		s.moved(job, pods[i])
 	}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -134,6 +135,11 @@ func (p *plane) proxy(t *testing.T, c *process, fatal func(call) bool) *httptest
 		this := call{at: time.Now(), method: r.Method, path: r.URL.Path}
 		this.body, _ = io.ReadAll(r.Body) // short only if the controller was killed
 		r.Body = io.NopCloser(bytes.NewReader(this.body))
+		if this.writes() { // it goes through, and is recorded, even if the controller dies now
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), patience)
+			defer cancel()
+			r = r.WithContext(ctx)
+		}
 		(&httputil.ReverseProxy{
 			Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
 			Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),

@@ -51,6 +51,10 @@ func (w restarting) until(done func() bool) bool {
 	return w.world.until(func() bool { w.between(); return done() })
 }
 
+// fewestStages is the 28 writes that the four jobs cannot do without, less the
+// last one of each, which may still be on its way when the scenario ends.
+const fewestStages = 24
+
 // TestRestartAtEachStage kills the controller after each kind of write that each job
 // needs, before it hears the answer. So every intent is once left without its
 // action, and every action once without its record.
@@ -72,7 +76,7 @@ func TestRestartAtEachStage(t *testing.T) {
 			}
 			writes = w.Writes()
 		})
-		assert.GreaterOrEqual(t, len(stages), 24)
+		assert.GreaterOrEqual(t, len(stages), fewestStages)
 	})
 	t.Run("real", func(t *testing.T) {
 		p := controlPlane(t, true)
@@ -95,7 +99,7 @@ func TestRestartAtEachStage(t *testing.T) {
 		})
 		c.kill() // it may be too young to handle SIGTERM
 		t.Logf("killed at %d stages, in %d lives", reached.Load(), lives.Load())
-		assert.GreaterOrEqual(t, int(reached.Load()), 24)
+		assert.GreaterOrEqual(t, int(reached.Load()), fewestStages)
 	})
 }
 

@@ -95,7 +95,8 @@ func (s *scene) await(what string, done func() bool) {
 	if s.until(done) {
 		return
 	}
-	for _, job := range s.jobs() {
+	jobs := s.jobs()
+	for _, job := range jobs[:min(len(jobs), 10)] {
 		s.t.Logf("job %s: %s, %s: %s", job.Name, job.Status.Phase, job.Status.Reason, job.Status.Message)
 	}
 	s.t.Fatalf("gave up waiting for %s", what)
