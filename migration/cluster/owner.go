@@ -9,10 +9,16 @@ import (
 // owner is all that is known under one UID: the workload that has it, and what
 // names it as controller.
 type owner struct {
+	// What Scale reads comes first.
+	census    Census
+	family    Census         // of the owners whose parent this is
+	workload  *kube.Workload // the first of workloads
+	parent    *owner         // set if workload is a ReplicaSet that has a controller
+	parentRef *kube.OwnerReference
+
 	workloads sorted[*other, byKey] // one, unless the input repeats a UID
 	children  sorted[*other, byKey]
 	pods      sorted[*pod, newestFirst]
-	census    Census
 }
 
 // Census counts the pods of a controller.
@@ -33,14 +39,19 @@ type Scale struct {
 type newestFirst struct{}
 
 func (newestFirst) compare(a, b *pod) int {
-	if c := b.obj.CreationTimestamp.Compare(a.obj.CreationTimestamp); c != 0 {
+	if c := b.created.Compare(a.created); c != 0 {
 		return c
 	}
 	return byPodName{}.compare(a, b)
 }
 
 // Workload returns the workload with this UID, or nil.
-func (s *State) Workload(uid string) *kube.Workload { return s.owners[uid].workload() }
+func (s *State) Workload(uid string) *kube.Workload {
+	if o := s.owners[uid]; o != nil {
+		return o.workload
+	}
+	return nil
+}
 
 // Owned yields the pods that a controller owns, newest first and then by name.
 // Reaching the first takes constant time.
@@ -90,34 +101,20 @@ func (s *State) Scale(p *kube.Pod) Scale {
 	}
 	ref := p.Controller()
 	o := s.owners[ref.UID]
-	if w := o.workload(); w != nil && w.Kind == kube.KindReplicaSet && controllerUID(&w.ObjectMeta) != "" {
-		ref = w.Controller()
-		o = s.owners[ref.UID]
+	if o != nil && o.parent != nil {
+		o, ref = o.parent, o.parentRef
 	}
 	scale := Scale{Key: kube.Key{Kind: ref.Kind, Namespace: p.Namespace, Name: ref.Name}, UID: ref.UID}
 	if o == nil {
 		return scale
 	}
 	scale.Census = o.census
-	for child := range o.children.all {
-		if child.key.Kind == kube.KindReplicaSet {
-			c := s.Census(child.obj.Meta().UID)
-			scale.Active += c.Active
-			scale.Ready += c.Ready
-		}
-	}
+	scale.add(o.family, +1)
 	scale.Replicas = scale.Active
-	if w := o.workload(); w != nil {
+	if w := o.workload; w != nil {
 		scale.Replicas, scale.Known = w.Replicas(), true
 	}
 	return scale
-}
-
-func (o *owner) workload() *kube.Workload {
-	if o == nil || o.workloads.empty() {
-		return nil
-	}
-	return o.workloads.first().obj.(*kube.Workload)
 }
 
 func controllerUID(meta *kube.ObjectMeta) string {
@@ -145,21 +142,52 @@ func (s *State) editOwner(uid string, edit func(*owner)) {
 }
 
 func (s *State) linkWorkload(w *other) {
-	s.editOwner(w.obj.Meta().UID, func(o *owner) { o.workloads.add(w) })
 	s.editOwner(controllerUID(w.obj.Meta()), func(o *owner) { o.children.add(w) })
+	s.editOwner(w.obj.Meta().UID, func(o *owner) {
+		o.workloads.add(w)
+		s.reparent(o)
+	})
 }
 
 func (s *State) unlinkWorkload(w *other) {
-	s.editOwner(w.obj.Meta().UID, func(o *owner) { o.workloads.remove(w) })
+	s.editOwner(w.obj.Meta().UID, func(o *owner) {
+		o.workloads.remove(w)
+		s.reparent(o)
+	})
 	s.editOwner(controllerUID(w.obj.Meta()), func(o *owner) { o.children.remove(w) })
 }
 
-func (c *Census) add(p *kube.Pod, delta int) {
+// reparent must follow a change to an owner's workloads.
+func (s *State) reparent(o *owner) {
+	if o.parent != nil {
+		o.parent.family.add(o.census, -1)
+	}
+	o.workload, o.parent, o.parentRef = nil, nil, nil
+	if o.workloads.empty() {
+		return
+	}
+	o.workload = o.workloads.first().obj.(*kube.Workload)
+	if ref := o.workload.Controller(); ref != nil && ref.UID != "" && o.workload.Kind == kube.KindReplicaSet {
+		o.parent, o.parentRef = s.owners[ref.UID], ref
+		o.parent.family.add(o.census, +1)
+	}
+}
+
+// count enters a pod in the census, or takes it out.
+func (o *owner) count(p *kube.Pod, delta int) {
 	if p.Finished() || p.Terminating() {
 		return
 	}
-	c.Active += delta
+	one := Census{Active: 1}
 	if p.Ready() {
-		c.Ready += delta
+		one.Ready = 1
 	}
+	if o.census.add(one, delta); o.parent != nil {
+		o.parent.family.add(one, delta)
+	}
+}
+
+func (c *Census) add(other Census, times int) {
+	c.Active += times * other.Active
+	c.Ready += times * other.Ready
 }

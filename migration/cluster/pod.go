@@ -11,6 +11,7 @@ import (
 // pod is the entry of a pod, or of something that stands on a node as a pod does.
 type pod struct {
 	obj         *kube.Pod
+	created     kube.Time // obj's, at hand for sorting
 	role        role
 	resident    bool       // it takes room: it has a node and has not finished
 	nodeName    string     // differs from obj's for an assumed pod
@@ -72,7 +73,7 @@ func (s *State) stored(namespace, name string) *pod {
 }
 
 func (s *State) compilePod(obj *kube.Pod) *pod {
-	p := &pod{obj: obj, nodeName: obj.Spec.NodeName}
+	p := &pod{obj: obj, created: obj.CreationTimestamp, nodeName: obj.Spec.NodeName}
 	if p.resident = p.nodeName != "" && !obj.Finished(); p.resident {
 		p.requests = s.resources.requests(obj)
 		_, p.allocatedTo = reservation.AllocatedTo(obj)
@@ -93,7 +94,7 @@ func (p *pod) link(s *State) {
 	if p.role == roleStored {
 		s.editOwner(controllerUID(&p.obj.ObjectMeta), func(o *owner) {
 			o.pods.add(p)
-			o.census.add(p.obj, +1)
+			o.count(p.obj, +1)
 		})
 	}
 	if p.nodeName != "" {
@@ -135,7 +136,7 @@ func (p *pod) unlink(s *State) {
 	if p.role == roleStored {
 		s.editOwner(controllerUID(&p.obj.ObjectMeta), func(o *owner) {
 			o.pods.remove(p)
-			o.census.add(p.obj, -1)
+			o.count(p.obj, -1)
 		})
 	}
 	s.podCount--

@@ -84,7 +84,7 @@ func (k *seeker) within(h *hold) bool {
 }
 
 // draws reports whether the pod has any use for a Reservation. One that requests
-// nothing has use for any, or the Reservation made for its move would never end.
+// nothing draws on one that reserves nothing, as the Reservation for its move does.
 func (k *seeker) draws(h *hold) bool {
 	return k.required || len(k.wants) == 1 && len(h.tracked) == 0 ||
 		slices.ContainsFunc(k.wants, func(want amount) bool { return slices.Contains(h.tracked, want.resource) })

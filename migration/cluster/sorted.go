@@ -24,13 +24,8 @@ func (l *sorted[T, O]) len() (n int) {
 	return n
 }
 
-// first returns the least item, or the zero T.
-func (l *sorted[T, O]) first() (x T) {
-	if l.empty() {
-		return x
-	}
-	return l.chunks[0][0]
-}
+// first returns the least item of a set that is not empty.
+func (l *sorted[T, O]) first() T { return l.chunks[0][0] }
 
 // seek returns the place of the least item that is not before x. When there is
 // none, that is just past the end of the last chunk.
@@ -156,11 +151,6 @@ func (g *groups[K, T, O]) remove(key K, x T) {
 	} else {
 		(*g)[key] = l
 	}
-}
-
-func (g *groups[K, T, O]) first(key K) T {
-	l := (*g)[key]
-	return l.first()
 }
 
 // put stores into a map that is made on first use, which keeps a small State cheap.
