@@ -145,6 +145,12 @@ func TestReservedMoves(t *testing.T) {
 	}
 }
 
+func TestAPodOnAMissingNodeHoldsNoClaim(t *testing.T) {
+	p := pod("web-0", "gone", mounts("lone"))
+	s := threeNodes(p, bound("lone", exclusive), disk("lone", "", nil))
+	assert.Equal(t, "ok ok ok", rules(s.FitMove(cluster.Move{Pod: p})))
+}
+
 func TestAZonalVolumeInAFullZone(t *testing.T) {
 	p := pod("web-0", "a", mounts("data"))
 	s := threeNodes(p, bound("data"), disk("data", "", nodesWith("zone", "In", "1")), pod("db-0", "b", requests("cpu=4")))

@@ -74,12 +74,14 @@ func (s *State) guardsAgainst(found []*guard, p *kube.Pod) []*guard {
 	return found
 }
 
-// count enters a resident in the counts by domain, or takes it out of them.
+// count enters a resident in the counts by domain and by claim, or takes it out of
+// them. As in the scheduler, a pod on an unknown node is in none.
 func (s *State) count(p *pod, delta int32) {
 	n := p.node
 	if n.obj == nil {
 		return
 	}
+	s.useClaims(p.obj, delta)
 	for _, g := range p.guards {
 		if domain, ok := n.obj.Labels[g.topologyKey]; ok {
 			bump(&g.counts, domain, delta)

@@ -57,10 +57,9 @@ func (s *State) match(dst bitset, m affinity.Matcher, name string) bitset {
 		copy(dst, s.present)
 	}
 	for _, term := range terms {
-		set := append(s.buffers[0][:0], s.present...)
-		s.buffers[0] = set
-		s.narrow(set, term, name)
-		dst.unite(set)
+		s.buffers[0] = append(s.buffers[0][:0], s.present...)
+		s.narrow(s.buffers[0], term, name)
+		dst.unite(s.buffers[0])
 	}
 	s.narrow(dst, m.Common(), name)
 	return dst

@@ -97,7 +97,7 @@ func (spec *nodeSpec) unlink(s *State) {
 
 // update moves the node between domains only if its labels have changed, and
 // keeps the regions that the change cannot bear on.
-func (spec *nodeSpec) update(s *State, _ entry) bool {
+func (spec *nodeSpec) update(s *State) {
 	n := s.nodes[spec.obj.Name]
 	if !slices.Equal(n.taints, spec.obj.Spec.Taints) {
 		maps.DeleteFunc(s.regions, func(_ string, r *region) bool { return r.taints })
@@ -105,7 +105,7 @@ func (spec *nodeSpec) update(s *State, _ entry) bool {
 	was, now := n.obj.Labels, spec.obj.Labels
 	if maps.Equal(was, now) {
 		n.adopt(s, spec)
-		return true
+		return
 	}
 	for key := range s.columns {
 		before, had := was[key]
@@ -116,7 +116,6 @@ func (spec *nodeSpec) update(s *State, _ entry) bool {
 	s.reshape(n, -1)
 	n.adopt(s, spec)
 	s.reshape(n, +1)
-	return true
 }
 
 func (n *node) adopt(s *State, spec *nodeSpec) {

@@ -105,7 +105,6 @@ func (p *pod) link(s *State) {
 	}
 	if p.resident {
 		p.node.seat(p)
-		s.useClaims(p.obj, +1)
 		s.raiseGuards(p)
 		s.count(p, +1)
 		if p.hold != nil && p.hold.matchable {
@@ -124,7 +123,6 @@ func (p *pod) unlink(s *State) {
 		if p.resident {
 			s.count(p, -1)
 			s.lowerGuards(p)
-			s.useClaims(p.obj, -1)
 			n.unseat(p)
 			s.settle(n)
 		}

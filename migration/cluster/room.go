@@ -83,11 +83,9 @@ func (k *seeker) within(h *hold) bool {
 	})
 }
 
-// draws reports whether the pod has any use for a Reservation. One that requests
-// nothing draws on one that reserves nothing, as the Reservation for its move does.
+// draws reports whether the pod has any use for a Reservation.
 func (k *seeker) draws(h *hold) bool {
-	return k.required || len(k.wants) == 1 && len(h.tracked) == 0 ||
-		slices.ContainsFunc(k.wants, func(want amount) bool { return slices.Contains(h.tracked, want.resource) })
+	return k.required || slices.ContainsFunc(k.wants, func(want amount) bool { return slices.Contains(h.tracked, want.resource) })
 }
 
 func (k *seeker) nominate(n *node, lifted []*hold) (best *hold) {

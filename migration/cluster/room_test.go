@@ -46,7 +46,7 @@ func TestReservedRoom(t *testing.T) {
 		{"a guest's excess stays counted", objects{hold("r", "cpu=500m"), guest}, pod("db-0", "", requests("cpu=3100m")), "too little cpu"},
 		{"used up", objects{hold("r", "cpu=4"), guest}, web("cpu=1"), "too little cpu"},
 		{"nothing in common", objects{hold("r", "memory=1")}, web("cpu=1"), "fits"},
-		{"nothing requested or reserved", objects{hold("r", "")}, web(""), "r"},
+		{"nothing requested or reserved", objects{hold("r", "")}, web(""), "fits"},
 		{"the slot is the owner's", objects{node("a", "", offers("cpu=4 pods=1")), hold("r", "cpu=1")}, web("cpu=1"), "r"},
 		{"the slot is not a stranger's", objects{node("a", "", offers("cpu=4 pods=1")), hold("r", "cpu=1")}, pod("db-0", ""), "too many pods"},
 		{"ports and anti-affinity let the owner in", objects{reserve("r", pod("web", "a", listens("", ""), apart))}, web("cpu=1", listens("", ""), apart), "r"},

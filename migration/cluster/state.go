@@ -146,10 +146,9 @@ func (s *State) change(before, after entry) {
 
 func (s *State) swap(before, after entry) {
 	s.version++
-	if before != nil && after != nil {
-		if u, ok := after.(updater); ok && u.update(s, before) {
-			return
-		}
+	if spec, ok := after.(*nodeSpec); ok && before != nil {
+		spec.update(s)
+		return
 	}
 	if before != nil {
 		before.unlink(s)
@@ -157,12 +156,6 @@ func (s *State) swap(before, after entry) {
 	if after != nil {
 		after.link(s)
 	}
-}
-
-// An updater is an entry for which unlinking and linking is too costly to do on
-// every update. update takes the place of before, if little enough has changed.
-type updater interface {
-	update(s *State, before entry) bool
 }
 
 // find returns the entry with this key and its object, or two nils.

@@ -73,9 +73,6 @@ func (r Rule) String() string {
 	return rules[r].name
 }
 
-// MarshalText returns the rule's name.
-func (r Rule) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
-
 // A Verdict says whether one node takes a pod, and if not, why. Verdicts are
 // comparable; the zero Verdict fits.
 type Verdict struct {
