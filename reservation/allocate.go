@@ -10,13 +10,13 @@ import (
 	"github.com/podmove/podmove/migration/kube"
 )
 
-// Allocate returns r as it is once the pod has taken it. If the pod has it
+// Allocate returns r as it is once the pod has taken it. If a pod of that UID has it
 // already, that is r itself.
 //
 // The error is one from [Reservation.Usable], [ErrNotOwner] or, under [Restricted],
 // [ErrTooSmall]. It is never [ErrUnschedulable], since a pod may tolerate that.
 func Allocate(r *Reservation, pod *kube.Pod, now time.Time) (*Reservation, error) {
-	if pod != nil && slices.Contains(r.Status.CurrentOwners, ownerEntry(pod)) {
+	if pod != nil && pod.UID != "" && slices.ContainsFunc(r.Status.CurrentOwners, func(o kube.ObjectReference) bool { return o.UID == pod.UID }) {
 		return r, nil
 	}
 	if err := r.Usable(now); err != nil && !errors.Is(err, ErrUnschedulable) {

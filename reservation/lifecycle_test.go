@@ -188,3 +188,10 @@ func TestReservePod(t *testing.T) {
 
 	assert.Empty(t, new(reservation.Reservation).ReservePod().Requests())
 }
+
+func TestPodsWithoutAUIDAreNotTakenForEachOther(t *testing.T) {
+	r, err := reservation.Allocate(room(t), pod(t).Successor(), noon)
+	require.NoError(t, err)
+	_, err = reservation.Allocate(r, pod(t).Successor(), noon)
+	assert.ErrorIs(t, err, reservation.ErrTaken)
+}

@@ -49,14 +49,17 @@ func (r *Reservation) ownersFlaw() error {
 }
 
 func (o Owner) matches(pod *kube.Pod) bool {
-	if ref := o.Object; ref != nil && !(allows(ref.UID, pod.UID) && allows(ref.Name, pod.Name) &&
-		allows(ref.Namespace, pod.Namespace) && allows(ref.APIVersion, pod.APIVersion)) {
+	if o.Object != nil && !refersTo(o.Object, pod) {
 		return false
 	}
 	if c := o.Controller; c != nil && (!allows(c.Namespace, pod.Namespace) || !slices.ContainsFunc(pod.OwnerReferences, c.matches)) {
 		return false
 	}
 	return o.LabelSelector == nil || o.LabelSelector.Matches(pod.Labels)
+}
+
+func refersTo(ref *kube.ObjectReference, pod *kube.Pod) bool {
+	return allows(ref.UID, pod.UID) && allows(ref.Name, pod.Name) && allows(ref.Namespace, pod.Namespace) && allows(ref.APIVersion, pod.APIVersion)
 }
 
 func (c *Controller) matches(ref kube.OwnerReference) bool {
