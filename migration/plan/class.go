@@ -75,8 +75,12 @@ func (c *class) shape() string {
 // lookBack bounds the classes of a controller that a pod is compared with.
 const lookBack = 4
 
+// maxInLine is the most equal pods that move one by one as a precaution.
+const maxInLine = 32
+
 // siblings makes classes within each controller. Its pods may take each other's
-// Reservations, which is harmless only if they are alike and each is replaced at once.
+// Reservations. If they are alike and each is replaced at once, the worst that
+// comes of it is that one of them reserves again, perhaps on another node.
 func (p *planner) siblings() (classes []*class) {
 	families := map[string][]*class{}
 	var requests []kube.Request
@@ -103,8 +107,9 @@ func (p *planner) siblings() (classes []*class) {
 	}
 	for _, first := range classes {
 		if m := first.members[0]; m.recreated() {
-			if family := families[m.pod.Controller().UID]; family[0] == first && (len(family) > 1 || !m.replacedAtOnce()) {
-				t := &tie{kind: single}
+			family := families[m.pod.Controller().UID]
+			t := &tie{kind: single, ifTight: len(family) == 1 && m.replacedAtOnce()}
+			if family[0] == first && (!t.ifTight || len(first.members) <= maxInLine) {
 				for _, c := range family {
 					c.join(t)
 				}

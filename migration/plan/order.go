@@ -35,7 +35,7 @@ func (p *planner) order() []*mover {
 			if before := last[t]; before != nil && !slices.Contains(m.after, before) {
 				m.after = append(m.after, before)
 			}
-			if t.kind == ordered || t.kind == single && m.stage == steered {
+			if t.kind == ordered || t.kind == single && m.stage == steered && (!t.ifTight || p.room.tight) {
 				last[t] = m
 			}
 		}

@@ -15,6 +15,7 @@ import (
 type tie struct {
 	members []*mover
 	kind    tieKind
+	ifTight bool // it binds only where room is short
 }
 
 type tieKind uint8

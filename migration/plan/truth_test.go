@@ -62,16 +62,24 @@ func timeDrain(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 	require.NoError(t, world.Run(), story{p, world})
 
 	// Siblings may take each other's Reservations, so destinations count by controller.
-	promised, reached := map[string]int{}, map[string]int{}
+	owed := map[[2]string]int{}
+	reservedAgain := false // then that Reservation may have gone anywhere
 	for _, m := range p.Moves {
 		job := world.Job(m.Job.Name)
+		reservedAgain = reservedAgain || job.Annotations["podmove/discarded-reservations"] != ""
 		require.Equal(t, migration.Succeeded, job.Status.Phase, "%s\n%v", m.Pod.Name, story{p, world})
 		if !m.Forecast && m.To != "" {
-			promised[m.Pod.Controller().Name+" on "+m.To]++
-			reached[m.Pod.Controller().Name+" on "+job.Status.NodeName]++
+			owed[[2]string{m.Pod.Controller().Name, m.To}]++
 		}
 	}
-	require.Equal(t, promised, reached, story{p, world})
+	for key, n := range owed {
+		for pod := range world.Cluster().PodsOn(key[1]) {
+			if old := state.Pod(pod.Namespace, pod.Name); (old == nil || old.UID != pod.UID) && pod.Controller().Name == key[0] {
+				n--
+			}
+		}
+		require.True(t, n <= 0 || reservedAgain, "%s lacks a pod on %s\n%v", key[0], key[1], story{p, world})
+	}
 	require.LessOrEqual(t, len(slices.Collect(world.Cluster().Unscheduled())), waiting, "a replacement has no node\n%v", story{p, world})
 
 	var want, left []string
@@ -138,7 +146,7 @@ func drawDrain(t *rapid.T, maxNodes, maxApps int) drain {
 		}
 		nodes, zoneOf[n.Name] = append(nodes, n.Name), n.Labels[zone]
 	}
-	state := cluster.New(s.objects...)
+	state, pending := cluster.New(s.objects...), false
 	kinds := []string{kube.KindDeployment, kube.KindDeployment, kube.KindStatefulSet, kube.KindReplicaSet, kube.KindJob, bare}
 	for i := range rapid.IntRange(1, maxApps).Draw(t, "apps") {
 		name, kind := fmt.Sprint("app", i), rapid.SampledFrom(kinds).Draw(t, "kind")
@@ -171,9 +179,11 @@ func drawDrain(t *rapid.T, maxNodes, maxApps int) drain {
 			}
 			state.Set(pod)
 		}
-		// No plan can keep a pending pod that tolerates the cordon off a drained node.
-		if oneIn(t, 12, "pending") && !volumes && a.template.Spec.Tolerations == nil {
+		// No plan can keep a pending pod that tolerates the cordon off a drained
+		// node, or know which of two the scheduler takes first.
+		if oneIn(t, 12, "pending") && !pending && !volumes && a.template.Spec.Tolerations == nil {
 			a.on("")
+			pending = true
 		}
 		if oneIn(t, 3, "budget") {
 			a.budget(int32(rapid.IntRange(0, len(a.pods)).Draw(t, "minAvailable")))
