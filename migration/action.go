@@ -96,7 +96,10 @@ func metadataPatch(before, after *kube.ObjectMeta) string {
 	return string(newDocument(512).metadata(before, after).close())
 }
 
-const annotationSoftEviction = "scheduling.koordinator.sh/soft-eviction"
+const (
+	annotationSoftEviction  = "scheduling.koordinator.sh/soft-eviction"
+	annotationSoftEvictedBy = "podmove/soft-evicted-by" // the job's UID
+)
 
 func removePod(cfg *Config, job *Job, pod *kube.Pod, now kube.Time) *Action {
 	action := &Action{Kind: EvictPod, Target: pod.Key(), UID: pod.UID, DeleteOptions: cfg.deleteOptions(job)}
@@ -112,7 +115,9 @@ func removePod(cfg *Config, job *Job, pod *kube.Pod, now kube.Time) *Action {
 			Reason        string              `json:"reason"`
 		}{now, action.pinnedOptions(), trigger, cmp.Or(job.Annotations["koordinator.sh/evict-reason"], trigger, "NotSet")}))
 		action.Kind = SoftEvictPod
-		action.podPatch = metadataPatch(&kube.ObjectMeta{UID: pod.UID}, &kube.ObjectMeta{Annotations: map[string]string{annotationSoftEviction: request}})
+		action.podPatch = metadataPatch(&kube.ObjectMeta{UID: pod.UID}, &kube.ObjectMeta{
+			Annotations: map[string]string{annotationSoftEviction: request, annotationSoftEvictedBy: job.UID},
+		})
 	}
 	return action
 }

@@ -19,9 +19,9 @@ type Admission struct {
 	// WakeAt, unless zero, is when the answer may change although no object does.
 	WakeAt time.Time
 
-	now    kube.Time
-	podUID string
-	grant  *grant // nil unless there is an admission to write
+	now   kube.Time
+	pod   *kube.Pod
+	grant *grant // nil unless there is an admission to write
 	// withdrawn asks for a write even if the job says it all, so that an earlier admission can no longer land.
 	withdrawn bool
 }
@@ -31,7 +31,7 @@ type Admission struct {
 // a restart. Their order does not matter.
 //
 // It answers in the order in which pods are to go. Malformed and overdue jobs, and
-// those whose pod the state lacks, get no answer: [Step] ends them.
+// those whose pod the state lacks or was pending and is scheduled, get no answer: [Step] ends them.
 //
 // Rounds must run one after another, each on jobs that show the admissions before
 // it. With a cache that lags, use a [Ledger].
@@ -47,7 +47,7 @@ func Arbitrate(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) []
 			job.endsBefore(kube.At(now).Time().Add(time.Second)) || job.Validate() != nil {
 			continue
 		}
-		if pod := job.findPod(state); pod != nil {
+		if pod := job.findPod(state); pod != nil && !job.served(pod) {
 			if waiting == nil {
 				waiting = make([]candidate, 0, len(jobs)-i)
 			}
@@ -113,8 +113,12 @@ func (a Admission) refusal() editor {
 		if a.withdrawn {
 			e.put(ConditionAdmitted, kube.ConditionFalse, code, message).LastProbeTime = a.now
 		}
-		if a.Job.unrecordedPod().uid == "" && a.podUID != "" {
-			e.put(conditionPodIdentified, kube.ConditionTrue, "", a.podUID)
+		switch {
+		case a.pod == nil || a.Job.condition(conditionPodIdentified) != nil:
+		case a.pod.Spec.NodeName == "":
+			e.put(conditionPodIdentified, kube.ConditionTrue, ReasonUnschedulable, a.pod.UID)
+		case a.Job.Spec.PodRef.UID == "":
+			e.put(conditionPodIdentified, kube.ConditionTrue, "", a.pod.UID)
 		}
 		if a.Job.Status.Phase == "" {
 			e.edit().Phase = Pending

@@ -137,7 +137,6 @@ func TestBarePodsCountAgainstTheirNamespacesRate(t *testing.T) {
 }
 
 func TestUnreadyPods(t *testing.T) {
-	const unready = `{"status": {"conditions": null}}`
 	for _, c := range []struct{ unready, budget, want string }{
 		{"web-1", `"minAvailable": 0`, "Pending MaxUnavailablePerWorkload"},
 		{"web-0", `"minAvailable": 1`, "Running Reserving"},
@@ -198,7 +197,7 @@ func TestAnOrderedStatefulSetThatIsStuckLosesNoPod(t *testing.T) {
 	stuck := func(pod, patch string) *rig {
 		r := newRig(t)
 		r.workload(kube.KindStatefulSet, "web", "a", "b", "c", "d")
-		r.edit(r.pod(pod), `{"status": {"conditions": null}}`)
+		r.edit(r.pod(pod), unready)
 		r.submit("job", "web-2", patch)
 		return r
 	}

@@ -20,7 +20,8 @@ const (
 	annotationPod         = "podmove/pod" // namespace/name/uid
 	annotationMode        = "podmove/mode"
 	annotationSourceNode  = "podmove/source-node"
-	annotationController  = "podmove/controller"  // kind/name/uid
+	annotationController  = "podmove/controller" // kind/name/uid
+	annotationWatched     = "podmove/controller-seen"
 	annotationWorkload    = "podmove/workload"    // uid
 	annotationReservation = "podmove/reservation" // own/name or supplied/name
 	annotationAvoid       = "podmove/avoid-nodes"
@@ -29,8 +30,9 @@ const (
 	// annotationPassed is Koordinator's mark of admission. It is written, never trusted.
 	annotationPassed = "descheduler.koordinator.sh/passed-arbitration"
 
-	// finalizerSurge keeps a job until its pod is no longer released.
-	finalizerSurge = "podmove/restore-pod"
+	// finalizer keeps a job until it has undone what the garbage collector would not:
+	// the release of its pod, or a Reservation that Koordinator made for it.
+	finalizer = "podmove/clean-up"
 )
 
 // A ref identifies an object: scope is a pod's namespace or a controller's kind.
@@ -65,6 +67,8 @@ func controllerOf(p *kube.Pod) ref {
 // it stays true after the pod is gone and whatever becomes of the spec.
 type claim struct {
 	admitted    bool
+	damaged     bool // someone has removed an annotation, so this comes from the spec
+	watched     bool // the controller is of a kind that can be read, and was seen at admission
 	own         bool // the job makes the Reservation
 	unscheduled bool // the pod had no node at admission
 	mode        Mode
@@ -98,16 +102,26 @@ func (j *Job) claim() claim {
 	if !j.admitted() {
 		return j.unrecordedClaim()
 	}
-	a := j.Annotations
-	how, name, _ := strings.Cut(a[annotationReservation], "/")
-	node := a[annotationSourceNode]
-	return claim{
-		admitted: true, own: how == "own", reservation: name,
-		node: node, unscheduled: node == "",
-		mode:       Mode(a[annotationMode]),
-		pod:        parseRef(a[annotationPod]),
-		controller: parseRef(a[annotationController]),
+	whole := true
+	get := func(key string) string {
+		value, ok := j.Annotations[key]
+		whole = whole && ok
+		return value
 	}
+	how, name, _ := strings.Cut(get(annotationReservation), "/")
+	c := claim{
+		admitted: true, own: how == "own", reservation: name,
+		node: get(annotationSourceNode), mode: Mode(get(annotationMode)),
+		pod: parseRef(get(annotationPod)), controller: parseRef(get(annotationController)),
+	}
+	begun := j.begun()
+	c.unscheduled, c.watched = c.node == "", begun && j.Annotations[annotationWatched] != ""
+	if !whole || c.pod.name == "" || c.mode == "" || c.unscheduled && begun ||
+		c.mode == ReservationFirst && name == "" || c.follows() && c.controller.name == "" {
+		c = j.unrecordedClaim()
+		c.admitted, c.damaged = true, true
+	}
+	return c
 }
 
 func (j *Job) unrecordedClaim() claim {
@@ -168,12 +182,13 @@ type grant struct {
 	workload string
 	avoid    []string // nodes that the pod's siblings are leaving
 	newest   string
+	inherits bool // its Reservation is there already
 }
 
 // record returns a copy of job with the grant written on it.
 func (g *grant) record(job *Job) *Job {
 	next := *job
-	next.Annotations = make(map[string]string, len(job.Annotations)+10)
+	next.Annotations = make(map[string]string, len(job.Annotations)+12)
 	maps.Copy(next.Annotations, job.Annotations)
 	delete(next.Annotations, annotationDiscarded)
 	set := func(key, value string) {
@@ -183,36 +198,37 @@ func (g *grant) record(job *Job) *Job {
 			next.Annotations[key] = value
 		}
 	}
-	next.Annotations[annotationAdmitted] = job.UID
+	room, watched := "", ""
+	if g.own {
+		room = "own/" + g.reservation
+	} else if g.reservation != "" {
+		room = "supplied/" + g.reservation
+	}
+	if g.watched {
+		watched = "true"
+	}
+	// These are written even when they are empty, so that the loss of one shows.
+	a := next.Annotations
+	a[annotationAdmitted], a[annotationPod], a[annotationMode] = job.UID, g.pod.encode(), string(g.mode)
+	a[annotationSourceNode], a[annotationController], a[annotationReservation] = g.node, g.controller.encode(), room
 	set(annotationPassed, "true")
 	set(annotationAdmittedAt, g.at.String())
-	set(annotationPod, g.pod.encode())
-	set(annotationMode, string(g.mode))
-	set(annotationSourceNode, g.node)
-	set(annotationController, g.controller.encode())
+	set(annotationWatched, watched)
 	set(annotationWorkload, g.workload)
 	set(annotationAvoid, strings.Join(g.avoid, ","))
 	set(annotationNewestPods, g.newest)
-	switch {
-	case g.reservation == "":
-		set(annotationReservation, "")
-	case g.own:
-		set(annotationReservation, "own/"+g.reservation)
-	default:
-		set(annotationReservation, "supplied/"+g.reservation)
-	}
 
 	next.Spec.PodRef.UID, next.Spec.Mode = g.pod.uid, g.mode
-	if g.reservation != "" && job.referencedReservation() == "" {
+	if g.own {
 		var r kube.ObjectReference
 		if old := job.Spec.ReservationOptions.ReservationRef; old != nil {
 			r = *old
 		}
-		r.Name = g.reservation
+		r.Name, r.UID = g.reservation, "" // it may be made anew
 		next.Spec.ReservationOptions.ReservationRef = &r
 	}
-	if g.surges() && !slices.Contains(job.Finalizers, finalizerSurge) {
-		next.Finalizers = append(slices.Clip(job.Finalizers), finalizerSurge)
+	if (g.surges() || g.inherits) && !slices.Contains(job.Finalizers, finalizer) {
+		next.Finalizers = append(slices.Clip(job.Finalizers), finalizer)
 	}
 	return &next
 }

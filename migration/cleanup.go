@@ -14,9 +14,9 @@ const retention = 5 * time.Minute
 // cleanUp serves a job that has ended, however it came to: it puts a released pod
 // back, gives up the room, and only then lets the job go.
 func (s *step) cleanUp() {
-	finalizer := slices.Index(s.job.Finalizers, finalizerSurge)
+	held := slices.Index(s.job.Finalizers, finalizer)
 	switch {
-	case !s.mustRestore() && s.ownRoom() == nil && finalizer < 0:
+	case !s.mustRestore() && s.ownRoom() == nil && held < 0:
 		s.result.DeleteAt = s.job.Deadline().Add(retention)
 		if at := s.job.admittedAt(); !at.IsZero() && at.Add(s.cfg.RateWindow()).After(s.result.DeleteAt) {
 			s.result.DeleteAt = at.Add(s.cfg.RateWindow())
@@ -24,7 +24,7 @@ func (s *step) cleanUp() {
 	case s.roomStillNeeded() || !s.confirmed() || s.undo():
 	default:
 		next := *s.job
-		next.Finalizers = slices.Delete(slices.Clone(next.Finalizers), finalizer, finalizer+1)
+		next.Finalizers = slices.Delete(slices.Clone(next.Finalizers), held, held+1)
 		s.result.Patch = &Patch{Job: &next, before: s.job}
 	}
 }
@@ -46,15 +46,19 @@ func (s *step) startCleanUp() {
 func (s *step) undo() bool {
 	if s.mustRestore() {
 		s.result.Action = rewritePod(RestorePod, s.obs.pod, restored(s.obs.pod))
-		s.until(s.now.Time().Add(minBackOff))
+		s.until(s.now.Time().Add(maxBackOff))
 	} else if r := s.ownRoom(); r != nil {
 		s.delete(r)
+	}
+	// The status is final, so only an event can tell.
+	if f, a := s.obs.Failure, s.result.Action; f != nil && a != nil && f.Action == a.Kind && f.Code != 409 {
+		s.emit(Event{Warning: true, Reason: ReasonFailedCleanUp, Message: f.describe()})
 	}
 	return s.result.Action != nil
 }
 
 func (s *step) mustRestore() bool {
-	return s.obs.released() && !s.obs.pod.Terminating()
+	return s.obs.released() && !s.obs.left()
 }
 
 // ownRoom is the Reservation that the job made and has not deleted yet.
@@ -73,5 +77,5 @@ func (s *step) roomStillNeeded() bool {
 		return false
 	}
 	arrived := o.replacement != nil && o.replacement.Spec.NodeName != ""
-	return !arrived && (o.controller == nil || !o.caughtUp()) && s.until(s.job.Deadline())
+	return !arrived && !o.abandoned() && s.until(s.job.Deadline())
 }

@@ -66,6 +66,8 @@ func TestNewJobLeavesTimeForTheGracePeriodWhereItMatters(t *testing.T) {
 		}, job.Spec)
 		assert.Zero(t, job.Deadline())
 
+		r.configure(`{"defaultJobMode": "EvictDirectly"}`)
+		assert.EqualValues(t, "5m30s", migration.NewJob(r.cfg, r.pod("web-0")).Spec.TTL)
 		r.configure(`{"defaultJobTTL": "0s"}`)
 		assert.Empty(t, migration.NewJob(r.cfg, r.pod("web-0")).Spec.TTL)
 	}

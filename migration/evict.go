@@ -39,7 +39,8 @@ func (s *step) cleared(pod *kube.Pod) bool {
 		s.confirmed() && (c.reservation == "" || s.replacementFits(pod))
 }
 
-// allowed applies the protections and budgets. Limits were settled at admission.
+// allowed applies the rules again. The job has had its slots since admission, so
+// the one limit that can hold it back now is on pods that have become unavailable.
 func (s *step) allowed(pod *kube.Pod, extraPodComing bool) bool {
 	state, now := s.obs.state, s.now.Time()
 	scale := state.Scale(pod)
@@ -49,8 +50,9 @@ func (s *step) allowed(pod *kube.Pod, extraPodComing bool) bool {
 	facts.StaysUp, facts.Budgeted = s.obs.claim.surges() || !scale.Known, len(budgets) > 0
 	d := evict.Check(&s.cfg.Policy, pod, facts)
 	d.Reasons = append(d.Reasons, evict.CheckBudgets(pod, budgets, 0, extraPodComing).Reasons...)
-	d.Reasons = append(d.Reasons, needsSuccessor(pod, s.obs.claim.mode)...)
-	d.Reasons = append(d.Reasons, earlierPodUnready(state, pod, s.obs.claim.mode, facts.Waiver)...)
+	d.Reasons = append(d.Reasons, ownerObstacles(s.cfg, state, s.job, pod, s.obs.claim.mode, facts.Waiver, 0)...)
+	load := evict.Load{Unavailable: max(unavailableBeside(pod, scale), 0), Surge: s.obs.claim.surges()}
+	d.Reasons = append(d.Reasons, evict.CheckLimits(&s.cfg.Policy, pod, facts, load).Reasons...)
 	return s.obey(d)
 }
 
@@ -176,6 +178,10 @@ func lead(cfg *Config, job *Job, pod *kube.Pod, mode Mode) time.Duration {
 	if pod.Spec.NodeName == "" || mode != ReservationFirst || c.countsPods() {
 		return 0
 	}
+	return gracePeriod(cfg, job, pod)
+}
+
+func gracePeriod(cfg *Config, job *Job, pod *kube.Pod) time.Duration {
 	if grace := cfg.deleteOptions(job).GracePeriodSeconds; grace != nil {
 		return time.Duration(min(*grace, 1<<31)) * time.Second
 	}

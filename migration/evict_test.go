@@ -1,6 +1,7 @@
 package migration_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -98,4 +99,51 @@ func TestAnEvictionIsAlwaysPrecededByAWrite(t *testing.T) {
 		r.now = r.last.WakeAt
 	}
 	assert.Greater(t, r.count(migration.EvictPod), 20)
+}
+
+func TestSiblingsThatFailAfterAdmissionHoldTheEvictionBack(t *testing.T) {
+	r, _ := reserving(t, kube.KindDeployment)
+	r.edit(r.pod("web-1"), unready)
+	r.place("c")
+	r.expect("Running MaxUnavailablePerWorkload")
+	r.ready("web-1")
+	r.expect("Running Evicting")
+}
+
+func TestAnotherJobsSoftEvictionIsNotOurs(t *testing.T) {
+	r, pod := reserving(t, kube.KindDeployment)
+	r.edit(pod, `{"metadata": {"annotations": {"scheduling.koordinator.sh/soft-eviction": "{}"}}}`)
+	r.refuse[migration.EvictPod] = 429
+	r.place("c")
+	r.run()
+	clear(r.refuse)
+	r.pass(5)
+	assert.True(t, r.pod("web-0").Terminating())
+}
+
+func TestAMoveDoesNotFailABatchJob(t *testing.T) {
+	const onDisruption = `"podFailurePolicy": {"rules": [{"action": "FailJob"}, {"action": %q, "onPodConditions": [{"type": "DisruptionTarget"}]}]}`
+	for _, c := range []struct {
+		spec   string
+		failed int
+		want   map[string]int
+	}{
+		{``, 4, map[string]int{"Running Evicting": 2}},
+		{``, 5, map[string]int{"Running Evicting": 1, "Pending JobWouldFail": 1}},
+		{``, 6, map[string]int{"Failed ForbiddenMigratePod": 2}},
+		{`"backoffLimit": 0`, 0, map[string]int{"Failed ForbiddenMigratePod": 2}},
+		{`"backoffLimitPerIndex": 0, "backoffLimit": 99`, 0, map[string]int{"Failed ForbiddenMigratePod": 2}},
+		{`"backoffLimitPerIndex": 1`, 9, map[string]int{"Running Evicting": 2}},
+		{fmt.Sprintf(onDisruption, "Ignore"), 6, map[string]int{"Running Evicting": 2}},
+		{fmt.Sprintf(onDisruption, "FailJob"), 0, map[string]int{"Failed ForbiddenMigratePod": 2}},
+	} {
+		r := newRig(t)
+		r.configure(`{` + noRateLimit + `}`)
+		r.workload(kube.KindJob, "web", "a", "b", "c", "d")
+		r.edit(r.state.Workload("web-uid"), `{"spec": {"parallelism": 4}, "status": {"failed": %d}}`, c.failed)
+		r.edit(r.state.Workload("web-uid"), `{"spec": {%s}}`, c.spec)
+		r.submit("job", "web-0", evictDirectly)
+		r.submit("other", "web-1", evictDirectly)
+		assert.Equal(t, c.want, r.outcomes(), c)
+	}
 }

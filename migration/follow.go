@@ -66,9 +66,9 @@ func (s *step) awaitReplacement() {
 	switch {
 	case o.wanted.uid != "" && o.replacement == nil:
 		s.replacementLost()
-	case o.controller != nil && o.caughtUp() && o.wanted.name == "":
-		s.fail(ReasonNoReplacement, fmt.Sprintf("no replacement is coming: %s %s has all the %d pods that it now wants",
-			o.claim.controller.scope, o.claim.controller.name, o.controller.Replicas()))
+	case o.abandoned():
+		s.fail(ReasonNoReplacement, fmt.Sprintf("no replacement is coming: %s %s was scaled down or deleted",
+			o.claim.controller.scope, o.claim.controller.name))
 	case !o.gone() && !o.released() && (!o.pod.Terminating() || !o.claim.countsPods()):
 		s.linger(ConditionEviction, ReasonEvicting, s.lingering())
 	case o.claim.reservation == "":

@@ -76,17 +76,49 @@ func TestAReplacementOnTheReservedNodeIsNotElsewhere(t *testing.T) {
 }
 
 func TestASoftEvictedPodThatStillRunsHasNoReplacementYet(t *testing.T) {
-	r, _ := reserving(t, kube.KindDeployment, `{"metadata": {"labels": {"koordinator.sh/evict-policy": "SoftEviction"}}}`)
+	r, _ := reserving(t, kube.KindDeployment, softly)
 	r.place("c")
 	r.pass(15)
 	r.expect("Running Evicting", "its operator")
 }
 
-func TestAScaleDownAfterTheEvictionEndsTheJob(t *testing.T) {
-	r, _ := evicted(t, kube.KindDeployment)
-	r.edit(r.state.Workload("web-1a-uid"), `{"spec": {"replicas": 2}}`)
-	r.expect("Failed NoReplacement")
-	assert.Nil(t, r.room())
+func TestAJobEndsWhenNoReplacementIsComing(t *testing.T) {
+	for kind, uid := range map[string]string{kube.KindDeployment: "web-1a-uid", kube.KindStatefulSet: "web-uid"} {
+		for _, change := range []func(*rig, kube.Object){
+			(*rig).remove, (*rig).terminate,
+			func(r *rig, w kube.Object) { r.edit(w, `{"spec": {"replicas": 0}}`) },
+			func(r *rig, w kube.Object) { r.edit(w, `{"metadata": {"uid": "namesake"}}`) },
+		} {
+			r, _ := evicted(t, kind)
+			change(r, r.state.Workload(uid))
+			r.expect("Failed NoReplacement")
+			assert.Nil(t, r.room())
+		}
+	}
+}
+
+func TestAControllerThatWasNeverSeenIsNotTakenForDeleted(t *testing.T) {
+	r := newRig(t)
+	r.workload(kube.KindStatefulSet, "web", "a", "b")
+	r.remove(r.state.Workload("web-uid"))
+	r.submit("job", "web-0")
+	r.run()
+	r.place("c")
+	r.pass(20)
+	r.expect("Running Evicting")
+}
+
+func TestAPodFromBeforeTheEvictionIsNotTheReplacement(t *testing.T) {
+	r, pod := reserving(t, "CloneSet")
+	r.replace(pod, "web-3", "d")
+	r.ready("web-3")
+	r.pass(1)
+	r.place("c")
+	r.pass(1)
+	r.expect("Running Evicting")
+	r.replace(pod, "web-4", "b")
+	r.ready("web-4")
+	r.expect("Succeeded MovedElsewhere", "web-4")
 }
 
 func TestALongWaitForTheReplacementIsExplained(t *testing.T) {
@@ -109,4 +141,17 @@ func TestAJobThatKoordinatorBeganIsFinished(t *testing.T) {
 	r.ready("web-3")
 	r.expect("Succeeded")
 	assert.Nil(t, r.room())
+}
+
+func TestAReservationThatKoordinatorMadeGoesWithItsJob(t *testing.T) {
+	r, _ := reserving(t, kube.KindDeployment)
+	r.edit(r.job(), `{"metadata": {"annotations": null}, "spec": {"reservationOptions": {"reservationRef": {"uid": %q}}}}`, r.room().UID)
+	r.edit(r.room(), `{"metadata": {"ownerReferences": null}}`)
+	r.run()
+	assert.NotEmpty(t, r.job().Finalizers)
+	assert.Empty(t, r.job().Spec.ReservationOptions.ReservationRef.UID)
+	r.terminate(r.job())
+	r.expect("Aborted JobDeleted")
+	assert.Nil(t, r.room())
+	assert.Empty(t, r.job().Finalizers)
 }

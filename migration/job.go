@@ -119,7 +119,7 @@ const (
 const fallbackTTL = 30 * time.Minute
 
 // NewJob returns a job that moves pod, ready to be created. Its ttl is the
-// configured default, plus the pod's grace period where the replacement has to
+// configured default, plus the pod's grace period where the job has to
 // wait for that. The API server completes its name.
 func NewJob(cfg *Config, pod *kube.Pod) *Job {
 	job := &Job{
@@ -130,8 +130,12 @@ func NewJob(cfg *Config, pod *kube.Pod) *Job {
 			Mode:   cfg.mode(""),
 		},
 	}
+	extra := lead(cfg, job, pod, job.Spec.Mode)
+	if job.Spec.Mode == EvictDirectly { // it ends when the pod is gone
+		extra = gracePeriod(cfg, job, pod)
+	}
 	if ttl := cfg.jobTTL(); ttl > 0 {
-		job.Spec.TTL = kube.DurationOf(ttl + lead(cfg, job, pod, job.Spec.Mode))
+		job.Spec.TTL = kube.DurationOf(ttl + extra)
 	}
 	return job
 }
@@ -234,6 +238,12 @@ func (j *Job) condition(typ string) *kube.Condition {
 func (j *Job) reached(typ string) bool {
 	c := j.condition(typ)
 	return c != nil && c.Status == kube.ConditionTrue
+}
+
+// served reports whether the pod was pending when the job began to wait, and has a node now.
+func (j *Job) served(pod *kube.Pod) bool {
+	seen := j.condition(conditionPodIdentified)
+	return seen != nil && seen.Reason == ReasonUnschedulable && pod.Spec.NodeName != ""
 }
 
 // begun reports whether the job may have touched its pod. Intent is recorded

@@ -40,7 +40,7 @@ func drawCluster(t *rapid.T) (*rig, *limits) {
 			l.budgets[app] = n
 			r.budget(app, fmt.Sprintf(`"maxUnavailable": %d`, n))
 		} else if n == -1 {
-			r.edit(r.pod(app+"-3"), `{"status": {"conditions": null}}`)
+			r.edit(r.pod(app+"-3"), unready)
 		}
 	}
 	return r, l

@@ -24,7 +24,7 @@ type Observation struct {
 
 	// The rest matters once the job has begun.
 	newcomers   newcomers
-	controller  *kube.Workload // nil unless it keeps a count of interchangeable pods
+	controller  *kube.Workload // nil unless it is of a kind that can be read live
 	wanted      ref            // the replacement, as far as its name is known
 	replacement *kube.Pod      // nil if that pod was not found
 }
@@ -52,13 +52,13 @@ func Observe(state *cluster.State, job *Job) Observation {
 	if !job.begun() {
 		return o
 	}
-	if !job.admitted() {
+	if c.damaged || !job.admitted() {
 		c.complete(o.pod, o.reservation)
 	}
 	if c.mode == EvictDirectly || job.Status.Phase == Succeeded {
 		return o
 	}
-	if c.countsPods() {
+	if c.countsPods() || c.watched {
 		o.controller = state.Workload(c.controller.uid)
 	}
 	if c.countsNewcomers() {
@@ -88,8 +88,11 @@ func (o Observation) Reread(get func(kube.Key) (kube.Object, error)) (Observatio
 			o.node = read[*kube.Node](&r, kube.KindNode, "", o.reservation.Status.NodeName)
 		}
 	case o.job.begun() && c.mode != EvictDirectly && o.job.Status.Phase != Succeeded:
-		if c.countsPods() && o.job.Status.PodRef == nil {
+		if (c.countsPods() || c.watched) && o.job.Status.PodRef == nil {
 			o.controller = read[*kube.Workload](&r, c.controller.scope, c.pod.scope, c.controller.name)
+			if o.controller != nil && o.controller.UID != c.controller.uid {
+				o.controller = nil
+			}
 		}
 		o.wanted = o.nameReplacement()
 		o.found(read[*kube.Pod](&r, kube.KindPod, o.wanted.scope, o.wanted.name))
@@ -126,8 +129,24 @@ func (o *Observation) gone() bool { return !o.claim.pod.is(o.pod) }
 
 // left reports whether the job's pod is gone or certain to go.
 func (o *Observation) left() bool {
-	return o.gone() || o.pod.Terminating() ||
-		o.job.condition(ConditionEviction) != nil && o.pod.Annotations[annotationSoftEviction] != ""
+	if o.gone() || o.pod.Terminating() {
+		return true
+	}
+	// Koordinator does not sign its soft evictions.
+	return o.job.condition(ConditionEviction) != nil && o.pod.Annotations[annotationSoftEviction] != "" &&
+		(o.pod.Annotations[annotationSoftEvictedBy] == o.job.UID || !o.job.admitted())
+}
+
+// abandoned reports whether the controller is not going to replace the pod.
+func (o *Observation) abandoned() bool {
+	switch c, w := &o.claim, o.controller; {
+	case w == nil:
+		return c.watched
+	case !c.countsPods():
+		return w.Terminating() || ordinal(w, c.pod.name) >= int(w.Spec.Ordinals.Start)+w.Replicas()
+	default:
+		return w.Terminating() || o.caughtUp() && o.wanted.name == ""
+	}
 }
 
 // released reports whether the job's pod is out of its ReplicaSet by this job's doing.
@@ -140,6 +159,11 @@ func (c *claim) countsPods() bool {
 
 func findNewcomers(state *cluster.State, job *Job, c claim, r *reservation.Reservation) newcomers {
 	n := newcomers{active: state.Census(c.controller.uid).Active}
+	// Other controllers start pods of their own accord, and give no count to go by.
+	var evicted kube.Time
+	if intent := job.condition(ConditionEviction); intent != nil && !c.countsPods() {
+		evicted = intent.LastProbeTime
+	}
 	for p := range job.baseline().newPods(state, c.controller.uid) {
 		if p.UID == c.pod.uid {
 			continue
@@ -150,6 +174,9 @@ func findNewcomers(state *cluster.State, job *Job, c claim, r *reservation.Reser
 		}
 		if housedIn(r, p) {
 			n.housed = p
+		}
+		if p.CreationTimestamp.Compare(evicted) < 0 {
+			continue
 		}
 		// Between pods of the same second, assume the worse.
 		if n.newest == nil || p.CreationTimestamp == n.newest.CreationTimestamp && p.Spec.NodeName == c.node {

@@ -1,18 +1,18 @@
 package migration
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/podmove/podmove/evict"
 	"github.com/podmove/podmove/migration/cluster"
 	"github.com/podmove/podmove/migration/kube"
 )
 
-// These are the reasons for which a mode cannot work for a pod. Unlike the protections, they are facts, not policy.
+// These are the reasons for which a move cannot work for a pod, whatever the policy.
 
 func decide(reasons []evict.Reason) evict.Decision { return evict.Decision{Reasons: reasons} }
 
@@ -24,23 +24,44 @@ func hold(code evict.Code, format string, args ...any) []evict.Reason {
 	return []evict.Reason{evict.NewReason(evict.Wait, code, fmt.Sprintf(format, args...))}
 }
 
+// modeObstacles are asked at admission.
 func modeObstacles(cfg *Config, state *cluster.State, pod *kube.Pod, mode Mode) []evict.Reason {
-	reasons := needsSuccessor(pod, mode)
 	switch {
 	case mode == ReservationFirst && !cfg.knowsReservations(pod):
-		reasons = append(reasons, deny(CodeSchedulerUnsupported,
+		return deny(CodeSchedulerUnsupported,
 			"pod %s/%s is scheduled by %s, which knows no Reservations (see schedulerNames): use mode SurgeFirst or EvictDirectly",
-			pod.Namespace, pod.Name, pod.Scheduler())...)
-	case mode == SurgeFirst && pod.Spec.NodeName != "" && reasons == nil:
-		reasons = surgeObstacles(state, pod)
+			pod.Namespace, pod.Name, pod.Scheduler())
+	case mode == SurgeFirst && pod.Spec.NodeName != "":
+		return surgeObstacles(state, pod)
 	}
-	return reasons
+	return nil
+}
+
+// ownerObstacles say why the pod's controller would not make up for it. They are
+// asked at admission, with the workload's other moves, and again before evicting.
+func ownerObstacles(cfg *Config, state *cluster.State, job *Job, pod *kube.Pod, mode Mode, waiver evict.Waiver, moving int) []evict.Reason {
+	if pod.Spec.NodeName == "" {
+		return nil
+	}
+	if reasons := needsSuccessor(pod, mode); reasons != nil {
+		return reasons
+	}
+	switch owner := controllerOf(pod); {
+	case mode == SurgeFirst && cfg.method(job, pod) == SoftEviction:
+		return deny(CodeSurgeNotAllowed, "a soft eviction may leave pod %s/%s running for good, outside its ReplicaSet: use mode ReservationFirst or EvictDirectly",
+			pod.Namespace, pod.Name)
+	case owner.scope == kube.KindStatefulSet && (mode != EvictDirectly || waiver < evict.WaiveAll):
+		return earlierPodUnready(state, pod, state.Workload(owner.uid))
+	case owner.scope == kube.KindJob && waiver == evict.WaiveNothing && !pod.Finished():
+		return jobWouldFail(pod, state.Workload(owner.uid), cfg.method(job, pod), moving)
+	}
+	return nil
 }
 
 // needsSuccessor refuses to wait for a replacement that will not come.
 func needsSuccessor(pod *kube.Pod, mode Mode) []evict.Reason {
 	switch {
-	case mode == EvictDirectly || pod.Spec.NodeName == "":
+	case mode == EvictDirectly:
 	case pod.Controller() == nil:
 		return deny(CodeNotRecreated, "pod %s/%s has no controller to recreate it: only mode EvictDirectly can remove it",
 			pod.Namespace, pod.Name)
@@ -52,18 +73,15 @@ func needsSuccessor(pod *kube.Pod, mode Mode) []evict.Reason {
 }
 
 // earlierPodUnready waits while an ordered StatefulSet is stuck before the pod, and
-// so would leave it out for as long. An annotated job may remove the pod regardless.
-func earlierPodUnready(state *cluster.State, pod *kube.Pod, mode Mode, waiver evict.Waiver) []evict.Reason {
-	owner := controllerOf(pod)
-	if owner.scope != kube.KindStatefulSet || pod.Spec.NodeName == "" || mode == EvictDirectly && waiver == evict.WaiveAll {
+// so would leave it out for as long.
+func earlierPodUnready(state *cluster.State, pod *kube.Pod, set *kube.Workload) []evict.Reason {
+	if set == nil || set.Spec.PodManagementPolicy == "Parallel" || groupOf(set.APIVersion) == kruise {
 		return nil
 	}
-	set, census := state.Workload(owner.uid), state.Census(owner.uid)
-	if set == nil || set.Spec.PodManagementPolicy == "Parallel" || census.Active == set.Replicas() && census.Ready == census.Active {
+	if census := state.Census(set.UID); census.Active == set.Replicas() && census.Ready == census.Active {
 		return nil
 	}
-	ordinal, _ := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-")) // no pod is earlier than one without a number
-	for i := int(set.Spec.Ordinals.Start); i < ordinal; i++ {
+	for i := int(set.Spec.Ordinals.Start); i < ordinal(set, pod.Name); i++ {
 		name := set.Name + "-" + strconv.Itoa(i)
 		if p := state.Pod(pod.Namespace, name); p == nil || !serving(p) {
 			return hold(CodeEarlierPodUnready, "StatefulSet %s would not recreate pod %s/%s before pod %s is Ready: repair that pod first",
@@ -73,91 +91,40 @@ func earlierPodUnready(state *cluster.State, pod *kube.Pod, mode Mode, waiver ev
 	return nil
 }
 
-// surgeObstacles says why a second copy of the pod is not allowed or would do harm.
-func surgeObstacles(state *cluster.State, pod *kube.Pod) (reasons []evict.Reason) {
-	const instead = "use mode ReservationFirst or EvictDirectly"
-	d := deploymentOf(state, pod)
-	if d == nil || !selectsByHash(state.Workload(controllerOf(pod).uid).Spec.Selector) {
-		return deny(CodeSurgeNotDeployment, "pod %s/%s is not run by a Deployment: %s", pod.Namespace, pod.Name, instead)
-	}
-	if d.Spec.Strategy.Type == "Recreate" {
-		reasons = deny(CodeSurgeNotAllowed, "Deployment %s has strategy Recreate, which forbids a second copy: %s", d.Name, instead)
-	} else if maxSurge(d) == 0 {
-		reasons = deny(CodeSurgeNotAllowed, "Deployment %s has maxSurge 0: raise it, or %s", d.Name, instead)
-	}
-	if rollingOut(state, d, pod) {
-		reasons = append(reasons, deny(CodeSurgeRollout, "Deployment %s is rolling out: try again when that is done", d.Name)...)
-	}
-	for _, v := range pod.Spec.Volumes {
-		if v.InlineDisk() {
-			reasons = append(reasons, deny(CodeSurgeVolume, "only one node at a time may mount the disk of volume %s: %s", v.Name, instead)...)
-		}
-		if v.PersistentVolumeClaim != nil && !shareable(state.Claim(pod.Namespace, v.PersistentVolumeClaim.ClaimName)) {
-			reasons = append(reasons, deny(CodeSurgeVolume, "only one node at a time may mount the claim %s: %s",
-				v.PersistentVolumeClaim.ClaimName, instead)...)
-		}
-	}
-	const dropped = "%s %s selects the pod by " + labelHash + " and would lose it during a surge: " + instead
-	for _, b := range state.Budgets(pod) {
-		if selectsByHash(b.Spec.Selector) {
-			reasons = append(reasons, deny(CodeSurgeHashSelected, dropped, "PodDisruptionBudget", b.Name)...)
-		}
-	}
-	for service := range state.Services(pod.Namespace) {
-		if selector := (&kube.LabelSelector{MatchLabels: service.Spec.Selector}); selectsByHash(selector) && selector.Matches(pod.Labels) {
-			reasons = append(reasons, deny(CodeSurgeHashSelected, dropped, "Service", service.Name)...)
-		}
-	}
-	return reasons
+// ordinal is the number in the name of a StatefulSet's pod, or 0.
+func ordinal(set *kube.Workload, pod string) int {
+	n, _ := strconv.Atoi(strings.TrimPrefix(pod, set.Name+"-"))
+	return n
 }
 
-func selectsByHash(s *kube.LabelSelector) bool {
-	if s == nil {
-		return false
-	}
-	_, ok := s.MatchLabels[labelHash]
-	return ok || slices.ContainsFunc(s.MatchExpressions, func(r kube.LabelSelectorRequirement) bool { return r.Key == labelHash })
-}
-
-func shareable(claim *kube.PersistentVolumeClaim) bool {
-	return claim != nil && (slices.Contains(claim.Spec.AccessModes, "ReadWriteMany") || slices.Contains(claim.Spec.AccessModes, "ReadOnlyMany"))
-}
-
-// deploymentOf is nil unless the pod's ReplicaSet and its Deployment are both known.
-func deploymentOf(state *cluster.State, pod *kube.Pod) *kube.Workload {
-	rs := state.Workload(controllerOf(pod).uid)
-	if rs == nil || rs.Kind != kube.KindReplicaSet || rs.Controller() == nil {
+// jobWouldFail protects a batch Job, which counts an evicted pod as failed, and
+// stops all its pods when there have been too many.
+func jobWouldFail(pod *kube.Pod, batch *kube.Workload, method Method, moving int) []evict.Reason {
+	if batch == nil {
 		return nil
 	}
-	if d := state.Workload(rs.Controller().UID); d != nil && d.Kind == kube.KindDeployment {
-		return d
-	}
-	return nil
-}
-
-// rollingOut reports whether the Deployment wants pods of another ReplicaSet than the pod's.
-func rollingOut(state *cluster.State, d *kube.Workload, pod *kube.Pod) bool {
-	for rs := range state.Children(d.UID) {
-		if rs.UID != controllerOf(pod).uid && rs.Replicas() > 0 {
-			return true
+	const problem = "Job %s would count pod %s/%s as one failure too many: raise its backoffLimit, or let its podFailurePolicy ignore DisruptionTarget"
+	spare := int(*cmp.Or(batch.Spec.BackoffLimit, new(int32(6))) - batch.Status.Failed)
+	if limit := batch.Spec.BackoffLimitPerIndex; limit != nil {
+		failed, _ := strconv.Atoi(pod.Annotations["batch.kubernetes.io/job-index-failure-count"]) // absent before the first
+		if batch.Spec.BackoffLimit == nil || int(*limit) <= failed {
+			spare, moving = int(*limit)-failed, 0
 		}
 	}
-	return false
-}
-
-// maxSurge is how many pods the Deployment may run above its replicas.
-func maxSurge(d *kube.Workload) int {
-	limit := kube.Percent(25)
-	if u := d.Spec.Strategy.RollingUpdate; u != nil && u.MaxSurge != nil {
-		limit = *u.MaxSurge
+	action := "Count"
+	if policy := batch.Spec.PodFailurePolicy; policy != nil && method == Eviction { // only the Eviction API sets that condition
+		for _, rule := range slices.Backward(policy.Rules) {
+			if c := kube.FindCondition(rule.OnPodConditions, "DisruptionTarget"); c != nil && c.Status != kube.ConditionFalse {
+				action = rule.Action
+			}
+		}
 	}
-	n, _ := limit.Scale(d.Replicas(), true) // a malformed one allows nothing
-	return max(n, 0)
-}
-
-func minReady(state *cluster.State, pod *kube.Pod) time.Duration {
-	if d := deploymentOf(state, pod); d != nil {
-		return time.Duration(d.Spec.MinReadySeconds) * time.Second
+	switch {
+	case action == "Ignore":
+	case action != "Count" || spare < 1:
+		return deny(CodeJobWouldFail, problem, batch.Name, pod.Namespace, pod.Name)
+	case spare <= moving:
+		return hold(CodeJobWouldFail, problem, batch.Name, pod.Namespace, pod.Name)
 	}
-	return 0
+	return nil
 }

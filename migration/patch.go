@@ -31,8 +31,8 @@ func (p *Patch) Request() Request {
 	if mode := after.Spec.Mode; mode != before.Spec.Mode {
 		d = d.text("mode", string(mode))
 	}
-	if name := after.referencedReservation(); name != before.referencedReservation() {
-		d = d.open("reservationOptions").open("reservationRef").text("name", name).close().close()
+	if ref := after.Spec.ReservationOptions.ReservationRef; ref != before.Spec.ReservationOptions.ReservationRef {
+		d = d.open("reservationOptions").open("reservationRef").text("name", ref.Name).textOrNull("uid", ref.UID).close().close()
 	}
 	return jsonRequest("PATCH", pathOf(after.Key(), ""), d.close().close())
 }

@@ -20,8 +20,9 @@ const (
 	ConditionPodScheduled = "PodScheduled"
 )
 
-// conditionPodIdentified keeps, as its message, the UID first seen by a job that
-// names none and has to wait. It rides on the write that says why the job waits.
+// conditionPodIdentified keeps what a job that has to wait first saw of its pod: the
+// UID as its message and, if the pod had no node, the reason Unschedulable. It
+// rides on the write that says why the job waits.
 const conditionPodIdentified = "PodIdentified"
 
 // Why a job ends, in [Status.Reason].
@@ -50,7 +51,7 @@ const (
 	ReasonSameNode = "SameNode"
 	// ReasonReplacementLost means the replacement went away before it was Ready.
 	ReasonReplacementLost = "ReplacementLost"
-	// ReasonNoReplacement means the workload shrank, so that no replacement is coming.
+	// ReasonNoReplacement means the workload shrank or was deleted, so that no replacement is coming.
 	ReasonNoReplacement = "NoReplacement"
 	// ReasonSurgeInterrupted means a rollout began, or the released pod was adopted, in mid-surge.
 	ReasonSurgeInterrupted = "SurgeInterrupted"
@@ -69,6 +70,7 @@ const (
 	ReasonUnschedulable           = "Unschedulable"
 	ReasonReleasing               = "Releasing"
 	ReasonFailedRelease           = "FailedRelease"
+	ReasonFailedCleanUp           = "FailedCleanUp" // in events only
 	ReasonEvicting                = "Evicting"
 	ReasonFailedEvict             = "FailedEvict"
 	ReasonEvictComplete           = "EvictComplete"
@@ -99,6 +101,8 @@ const (
 	CodeNotRecreated = "NotRecreated"
 	// CodeEarlierPodUnready waits while a StatefulSet, which starts its pods in order, would not recreate this one.
 	CodeEarlierPodUnready = "EarlierPodUnready"
+	// CodeJobWouldFail refuses to evict a pod whose batch Job could not bear one more failure.
+	CodeJobWouldFail = "JobWouldFail"
 	// CodeSchedulerUnsupported refuses to reserve for a scheduler that knows no Reservations.
 	CodeSchedulerUnsupported = "SchedulerUnsupported"
 	// CodeBlocksOwnReservation refuses when the running pod bars its Reservation from every node that would do.
@@ -107,7 +111,7 @@ const (
 	CodeFitUnknown = "FitUnknown"
 	// CodeSurgeNotDeployment refuses to surge a pod that no Deployment runs.
 	CodeSurgeNotDeployment = "SurgeNotDeployment"
-	// CodeSurgeNotAllowed refuses to surge under strategy Recreate or a maxSurge of 0.
+	// CodeSurgeNotAllowed refuses to surge under strategy Recreate, a maxSurge of 0, or [SoftEviction].
 	CodeSurgeNotAllowed = "SurgeNotAllowed"
 	// CodeSurgeUsedUp waits while the Deployment runs as many extra pods as maxSurge allows.
 	CodeSurgeUsedUp = "SurgeUsedUp"

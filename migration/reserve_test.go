@@ -111,6 +111,7 @@ func TestALostReservationIsMadeAnew(t *testing.T) {
 		"taken": func(r *rig, pod *kube.Pod) {
 			r.edit(r.state.Workload("web-1a-uid"), `{"spec": {"replicas": 4}}`)
 			r.replace(pod, "scaled-up", "c")
+			r.ready("scaled-up")
 		},
 		"cordoned": func(r *rig, _ *kube.Pod) { r.edit(r.state.Node("c"), `{"spec": {"unschedulable": true}}`) },
 	} {

@@ -202,7 +202,9 @@ func (r *rig) step(job *migration.Job) migration.Result {
 // write applies the patch's bytes, which must give the job that it promises.
 func (r *rig) write(p *migration.Patch, events []migration.Event) {
 	if p == nil {
-		require.Empty(r.t, events, "events come only with a patch")
+		for _, e := range events {
+			require.Equal(r.t, migration.ReasonFailedCleanUp, e.Reason, "other events come with a patch")
+		}
 		return
 	}
 	stored, request := r.jobs[p.Job.Name], p.Request()
@@ -366,5 +368,7 @@ const (
 	surgeFirst    = `{"spec": {"mode": "SurgeFirst"}}`
 	evictDirectly = `{"spec": {"mode": "EvictDirectly"}}`
 	waived        = `{"metadata": {"annotations": {"descheduler.alpha.kubernetes.io/evict": "true"}}}`
+	softly        = `{"metadata": {"labels": {"koordinator.sh/evict-policy": "SoftEviction"}}}`
+	unready       = `{"status": {"conditions": null}}`
 	abort         = `{"status": {"phase": "Aborted"}}`
 )

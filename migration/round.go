@@ -25,10 +25,10 @@ type Round struct {
 	nodes        map[string]int
 	namespaces   map[string]*tally
 	workloads    map[string]*tally
-	budgets      map[kube.Key]int // disruptions promised and not yet made
-	pods         map[string]*Job  // by the pod's UID
-	reservations map[string]*Job  // by the Reservation's name
-	siblings     map[string][]*sibling
+	budgets      map[kube.Key]int   // disruptions promised and not yet made
+	pods         map[string]*Job    // by the pod's UID
+	reservations map[string]*Job    // by the Reservation's name
+	siblings     map[string]*family // by the controller's UID
 
 	unfinished map[string]bool // by job name; made when first needed
 	fitAmong   *kube.LabelSelector
@@ -44,7 +44,7 @@ func NewRound(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) *Ro
 	r := &Round{
 		cfg: cfg, state: state, jobs: jobs, now: kube.At(now),
 		nodes: make(map[string]int, room), namespaces: map[string]*tally{}, workloads: make(map[string]*tally, room),
-		pods: make(map[string]*Job, room), reservations: make(map[string]*Job, room), siblings: make(map[string][]*sibling, room),
+		pods: make(map[string]*Job, room), reservations: make(map[string]*Job, room), siblings: make(map[string]*family, room),
 		budgets: map[kube.Key]int{}, counted: countedBudgets{},
 	}
 	if cfg.NodeFit && !cfg.Skips("NodeFit") {
@@ -62,9 +62,12 @@ func NewRound(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) *Ro
 			r.charge(parseRef(job.Annotations[annotationPod]).scope, job.Annotations[annotationWorkload], at)
 		}
 		// A surge is not over until its pod is back.
-		if !job.Status.Phase.Final() || slices.Contains(job.Finalizers, finalizerSurge) {
+		if !job.Status.Phase.Final() || slices.Contains(job.Finalizers, finalizer) {
 			r.resume(job)
 		}
+	}
+	for _, f := range r.siblings {
+		slices.SortFunc(f.holding, func(a, b *sibling) int { return compareNames(a.job, b.job) })
 	}
 	for _, tallies := range []map[string]*tally{r.namespaces, r.workloads} {
 		for _, t := range tallies {
@@ -100,12 +103,15 @@ func (r *Round) subject(job *Job) (*kube.Pod, evict.Decision) {
 	if pod == nil {
 		return nil, decide(hold(ReasonMissingPod, "pod %v is not known", job.unrecordedPod()))
 	}
+	if job.served(pod) {
+		return nil, decide(hold(ConditionPodScheduled, "pod %v has got a node while the job waited", job.unrecordedPod()))
+	}
 	return pod, evict.Decision{}
 }
 
 func (r *Round) admit(job *Job, pod *kube.Pod) Admission {
 	c := r.judge(job, pod)
-	a := Admission{Job: job, Decision: decide(c.reasons), now: r.now, podUID: pod.UID}
+	a := Admission{Job: job, Decision: decide(c.reasons), now: r.now, pod: pod}
 	if c.reasons != nil {
 		for _, reason := range c.reasons {
 			if t := reason.Until; !t.IsZero() && (a.WakeAt.IsZero() || t.Before(a.WakeAt)) {
@@ -115,12 +121,17 @@ func (r *Round) admit(job *Job, pod *kube.Pod) Admission {
 		return a
 	}
 	a.grant = &grant{claim: c.claim, at: r.now, workload: c.scale.UID}
+	a.grant.inherits = c.own && job.referencedReservation() != ""
+	if c.follows() && (c.countsPods() || !c.countsNewcomers()) {
+		w := r.state.Workload(c.controller.uid)
+		a.grant.watched = w != nil && groupOf(w.APIVersion) != kruise
+	}
 	if c.follows() && c.countsNewcomers() {
 		a.grant.newest = takeBaseline(r.state, job, c.controller.uid)
 	}
 	r.charge(pod.Namespace, c.scale.UID, r.now.Time())
 	r.occupy(job, &c.claim, c.scale.UID, pod, c.budgets)
-	r.joinSiblings(job, pod, a.grant, c.destination)
+	r.joinSiblings(job, pod, a.grant, &c)
 	return a
 }
 
@@ -128,6 +139,7 @@ func (r *Round) admit(job *Job, pod *kube.Pod) Admission {
 type candidate struct {
 	claim
 	scale       cluster.Scale
+	home        *kube.Node
 	budgets     []*kube.PodDisruptionBudget
 	destination string
 	reasons     []evict.Reason
@@ -151,11 +163,12 @@ func (r *Round) judge(job *Job, pod *kube.Pod) candidate {
 	}
 	c.budgets = r.counted.of(r.state, pod, now)
 	facts := factsOf(r.cfg, r.state, job, pod, c.scale, now)
+	c.home = facts.Node
 	facts.StaysUp, facts.Budgeted = c.surges() || c.unscheduled, len(c.budgets) > 0
 
 	add(evict.Check(policy, pod, facts).Reasons)
+	add(ownerObstacles(r.cfg, r.state, job, pod, c.mode, facts.Waiver, workload.moving))
 	add(modeObstacles(r.cfg, r.state, pod, c.mode))
-	add(earlierPodUnready(r.state, pod, c.mode, facts.Waiver))
 	add(r.turnObstacles(job, pod, &c.claim))
 	if len(c.budgets) > 0 && !c.unscheduled {
 		add(evict.CheckBudgets(pod, c.budgets, r.budgets[c.budgets[0].Key()], c.surges()).Reasons)
@@ -230,22 +243,24 @@ func (r *Round) timeObstacles(job *Job, pod *kube.Pod, c *claim) []evict.Reason 
 }
 
 func (r *Round) load(pod *kube.Pod, c *candidate, workload *tally) evict.Load {
-	// Pods that should exist and do not are unavailable too. A batch Job needs
-	// fewer than its parallelism towards its end.
-	wanted := c.scale.Active
-	if c.scale.Key.Kind != kube.KindJob {
-		wanted = max(wanted, c.scale.Replicas)
-	}
-	unavailable := wanted - c.scale.Ready + workload.doomed
-	if !serving(pod) {
-		unavailable--
-	}
 	namespace := r.namespaces[pod.Namespace].orZero()
 	return evict.Load{
 		Global: r.moving, Node: r.nodes[c.node], Namespace: namespace.moving, Workload: workload.moving,
 		NamespaceStarts: namespace.starts, WorkloadStarts: workload.starts,
-		Unavailable: max(unavailable, 0), Surge: c.surges() || c.unscheduled,
+		Unavailable: max(unavailableBeside(pod, c.scale)+workload.doomed, 0), Surge: c.surges() || c.unscheduled,
 	}
+}
+
+// unavailableBeside counts the workload's other pods that are unready or missing.
+func unavailableBeside(pod *kube.Pod, scale cluster.Scale) int {
+	wanted := scale.Active
+	if scale.Key.Kind != kube.KindJob { // which needs fewer than its parallelism towards its end
+		wanted = max(wanted, scale.Replicas)
+	}
+	if !serving(pod) {
+		wanted--
+	}
+	return wanted - scale.Ready
 }
 
 func serving(p *kube.Pod) bool { return p.Ready() && !p.Terminating() && !p.Finished() }

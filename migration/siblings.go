@@ -21,13 +21,18 @@ import (
 // maxAvoided bounds the nodes that one job's Reservation avoids for its siblings' sake.
 const maxAvoided = 32
 
-// A sibling is an admitted job whose replacement has not settled yet.
+// A family is the admitted jobs of one controller whose replacements have not settled yet.
+type family struct {
+	first   *Job       // by name
+	blind   *Job       // the first that can know its replacement only as the controller's newest pod
+	holding []*sibling // those that have or will have a Reservation
+	leaving []string   // the nodes that a replacement must not and could come back to, in order
+}
+
+// A sibling is a job of a family that holds room.
 type sibling struct {
 	job   *Job
 	node  string
-	open  bool // its replacement could come back to node
-	mode  Mode
-	holds bool // it has or will have a Reservation
 	avoid []string
 
 	// For a job of this round, whose grant can still change:
@@ -36,89 +41,86 @@ type sibling struct {
 	destination string // a node that would take it, if one was looked for
 }
 
+func (c *claim) blind() bool { return c.mode == SurgeFirst && c.reservation == "" }
+
+func firstByName(a, b *Job) *Job {
+	if a == nil || compareNames(b, a) < 0 {
+		return b
+	}
+	return a
+}
+
+// join adds a job to its family. open says that its replacement could come back.
+func (r *Round) join(c *claim, open bool, s sibling) {
+	f := r.siblings[c.controller.uid]
+	if f == nil {
+		f = new(family)
+		r.siblings[c.controller.uid] = f
+	}
+	if f.first = firstByName(f.first, s.job); c.blind() {
+		f.blind = firstByName(f.blind, s.job)
+	}
+	if c.reservation != "" {
+		f.holding = append(f.holding, new(s))
+	}
+	if i, listed := slices.BinarySearch(f.leaving, c.node); open && c.follows() && !listed {
+		f.leaving = slices.Insert(f.leaving, i, c.node)
+	}
+}
+
+// leftByOthers lists the nodes for a job that leaves node to keep its Reservation off.
+func (f *family) leftByOthers(node string) []string {
+	return slices.DeleteFunc(slices.Clone(f.leaving), func(other string) bool { return other == node })
+}
+
 func (r *Round) resumeSibling(job *Job, c *claim) {
 	if c.controller.uid == "" || c.unscheduled || job.Status.PodRef != nil && (c.reservation == "" || job.reached(ConditionReservationBound)) {
 		return
 	}
 	node := r.state.Node(c.node)
-	s := &sibling{job: job, node: c.node, mode: c.mode, holds: c.reservation != "", avoid: job.list(annotationAvoid)}
+	open := node != nil && !node.Spec.Unschedulable
 	if pod := r.state.Pod(c.pod.scope, c.pod.name); pod != nil {
-		s.open = !closedTo(node, pod)
-	} else {
-		s.open = node != nil && !node.Spec.Unschedulable
+		open = !closedTo(node, pod)
 	}
-	r.addSibling(c.controller.uid, s)
+	r.join(c, open, sibling{job: job, node: c.node, avoid: job.list(annotationAvoid)})
 }
-
-// addSibling keeps only the jobs that can matter to others, so that the drain of a
-// large workload does not compare each job with each.
-func (r *Round) addSibling(controllerUID string, s *sibling) {
-	group := r.siblings[controllerUID]
-	if !s.open && s.grant == nil {
-		if i := slices.IndexFunc(group, s.resembles); i >= 0 {
-			if compareNames(s.job, group[i].job) < 0 {
-				group[i] = s
-			}
-			return
-		}
-	}
-	r.siblings[controllerUID] = append(group, s)
-}
-
-func (s *sibling) resembles(t *sibling) bool {
-	return !t.open && t.grant == nil && s.mode == t.mode && s.holds == t.holds && slices.Equal(s.avoid, t.avoid)
-}
-
-// blind reports whether a job can know its replacement only as the controller's newest pod.
-func blind(mode Mode, holds bool) bool { return mode == SurgeFirst && !holds }
 
 func (r *Round) siblingObstacles(pod *kube.Pod, c *candidate) []evict.Reason {
-	group := r.siblings[c.controller.uid]
-	if len(group) == 0 || c.unscheduled {
+	f := r.siblings[c.controller.uid]
+	if f == nil || c.unscheduled {
 		return nil
 	}
-	var first *sibling
-	object := func(s *sibling) {
-		if first == nil || compareNames(s.job, first.job) < 0 {
-			first = s
-		}
-	}
-	open := c.follows() && !closedTo(r.state.Node(c.node), pod)
-	avoid := leftBy(group)
-	for _, s := range group {
-		switch {
-		case blind(s.mode, s.holds) || blind(c.mode, c.reservation != ""),
-			s.holds && c.reservation != "" && !c.countsPods():
-			object(s)
-		case !open || !s.holds || s.node == c.node || slices.Contains(s.avoid, c.node):
-		case s.grant == nil || !s.grant.own || len(s.avoid) >= maxAvoided || !r.canAvoid(s, c.node):
-			object(s)
-		}
-	}
-	if first == nil && c.reservation != "" {
-		avoid = slices.DeleteFunc(avoid, func(node string) bool { return node == c.node })
-		if len(avoid) > 0 && !r.findDestination(pod, c, avoid) {
-			for _, s := range group {
-				object(s)
-			}
-		}
-	}
-	if first == nil {
+	other := r.inTheWay(f, pod, c)
+	if other == nil {
 		return nil
 	}
 	return hold(CodeSiblingMoving, "job %s is moving another pod of %s %s, and the two replacements could be mixed up: waiting until its own is placed",
-		first.job.Name, c.controller.scope, c.controller.name)
+		other.Name, c.controller.scope, c.controller.name)
 }
 
-// leftBy lists, in order, the nodes that the siblings' replacements must not come back to.
-func leftBy(group []*sibling) (nodes []string) {
-	for _, s := range group {
-		if s.open && s.mode != EvictDirectly {
-			nodes = append(nodes, s.node)
+func (r *Round) inTheWay(f *family, pod *kube.Pod, c *candidate) *Job {
+	switch {
+	case f.blind != nil:
+		return f.blind
+	case c.blind():
+		return f.first
+	case len(f.holding) > 0 && c.reservation != "" && !c.countsPods():
+		return f.holding[0].job
+	}
+	if c.follows() && !closedTo(c.home, pod) {
+		for _, s := range f.holding {
+			if s.node != c.node && !slices.Contains(s.avoid, c.node) &&
+				(s.grant == nil || !s.grant.own || len(s.avoid) >= maxAvoided || !r.canAvoid(s, c.node)) {
+				return s.job
+			}
 		}
 	}
-	slices.Sort(nodes)
-	return slices.Compact(nodes)
+	if c.reservation != "" {
+		if avoid := f.leftByOthers(c.node); len(avoid) > 0 && !r.findDestination(pod, c, avoid) {
+			return f.first
+		}
+	}
+	return nil
 }
 
 // findDestination reports whether the candidate's Reservation can keep off the nodes.
@@ -140,7 +142,7 @@ func (r *Round) findDestination(pod *kube.Pod, c *candidate, avoid []string) boo
 // canAvoid reports whether a job of this round would have a destination without the node.
 func (r *Round) canAvoid(s *sibling, node string) bool {
 	if s.destination == "" || s.destination == node || slices.Contains(s.avoid, s.destination) {
-		found := firstNode(r.state.FitMove(MoveOf(r.cfg, s.pod, s.mode)), append(slices.Clip(s.avoid), node))
+		found := firstNode(r.state.FitMove(MoveOf(r.cfg, s.pod, s.grant.mode)), append(slices.Clip(s.avoid), node))
 		if found == nil {
 			return false
 		}
@@ -150,24 +152,21 @@ func (r *Round) canAvoid(s *sibling, node string) bool {
 }
 
 // joinSiblings makes a newly admitted job and the others of this round avoid each other's nodes.
-func (r *Round) joinSiblings(job *Job, pod *kube.Pod, g *grant, destination string) {
+func (r *Round) joinSiblings(job *Job, pod *kube.Pod, g *grant, c *candidate) {
 	if g.controller.uid == "" || g.unscheduled {
 		return
 	}
-	group := r.siblings[g.controller.uid]
-	s := &sibling{
-		job: job, node: g.node, open: !closedTo(r.state.Node(g.node), pod), mode: g.mode, holds: g.reservation != "",
-		grant: g, pod: pod, destination: destination,
+	f, open := r.siblings[g.controller.uid], !closedTo(c.home, pod)
+	if f != nil && g.own {
+		g.avoid = f.leftByOthers(g.node)
 	}
-	if g.own {
-		s.avoid = slices.DeleteFunc(leftBy(group), func(node string) bool { return node == g.node })
-		g.avoid = s.avoid
-	}
-	for _, other := range group {
-		if s.open && g.follows() && other.grant != nil && other.grant.own && other.node != g.node && !slices.Contains(other.avoid, g.node) {
-			other.avoid = append(slices.Clip(other.avoid), g.node)
-			other.grant.avoid = other.avoid
+	if f != nil && open && g.follows() {
+		for _, other := range f.holding {
+			if other.grant != nil && other.grant.own && other.node != g.node && !slices.Contains(other.avoid, g.node) {
+				other.avoid = append(slices.Clip(other.avoid), g.node)
+				other.grant.avoid = other.avoid
+			}
 		}
 	}
-	r.addSibling(g.controller.uid, s)
+	r.join(&g.claim, open, sibling{job: job, node: g.node, avoid: g.avoid, grant: g, pod: pod, destination: c.destination})
 }

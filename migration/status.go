@@ -7,7 +7,7 @@ import (
 	"github.com/podmove/podmove/migration/kube"
 )
 
-// An Event is news about a job, to be published once its patch has been applied.
+// An Event is news about a job, to be published once the patch that it comes with, if any, has been applied.
 type Event struct {
 	Warning bool
 	Reason  string

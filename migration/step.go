@@ -129,6 +129,8 @@ func (s *step) wellFormed() bool {
 func (s *step) awaitAdmission() {
 	if s.obs.gone() {
 		s.podMissing()
+	} else if s.job.served(s.obs.pod) {
+		s.awaitScheduling()
 	}
 }
 
@@ -166,6 +168,8 @@ const pausedMessage = "the job is paused: clear spec.paused to let it go on"
 func (s *step) editedField() string {
 	c, spec := &s.obs.claim, &s.job.Spec
 	switch {
+	case c.damaged:
+		return "an annotation that podmove wrote"
 	case spec.PodRef.Namespace != c.pod.scope || spec.PodRef.Name != c.pod.name ||
 		spec.PodRef.UID != "" && spec.PodRef.UID != c.pod.uid:
 		return "spec.podRef"

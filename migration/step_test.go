@@ -161,3 +161,36 @@ func TestRereadReportsWhatItCouldNotRead(t *testing.T) {
 	_, err = obs.Reread(func(kube.Key) (kube.Object, error) { return new(kube.Node), nil })
 	assert.ErrorContains(t, err, "*kube.Node")
 }
+
+func TestAPendingPodThatIsScheduledWhileItsJobWaitsIsLeftAlone(t *testing.T) {
+	r := newRig(t)
+	r.workload(kube.KindDeployment, "web", "", "b")
+	r.submit("job", "web-0", `{"spec": {"paused": true, "podRef": {"uid": "web-0-uid"}}}`)
+	r.expect("Pending Paused")
+	r.edit(r.pod("web-0"), `{"spec": {"nodeName": "c"}}`)
+	r.edit(r.job(), `{"spec": {"paused": false}}`)
+	assert.NotEmpty(t, migration.NewRound(r.cfg, r.state, nil, r.now).Check(r.job()).Reasons)
+	r.expect("Succeeded", "scheduled to node c")
+	assert.Empty(t, r.actions)
+}
+
+func TestLosingAnAnnotationNeverGivesAWrongResult(t *testing.T) {
+	for _, key := range []string{"pod", "mode", "source-node", "controller", "reservation"} {
+		r, _ := reserving(t, kube.KindDeployment)
+		r.edit(r.job(), `{"metadata": {"annotations": {"podmove/%s": null}}}`, key)
+		r.expect("Failed InvalidSpec", "annotation")
+		assert.Equal(t, []migration.ActionKind{migration.CreateReservation, migration.DeleteReservation}, r.actions)
+
+		for _, value := range []string{`null`, `""`} {
+			r, pod := evicted(t, kube.KindDeployment)
+			r.remove(pod)
+			r.edit(r.job(), `{"metadata": {"annotations": {"podmove/%s": %s}}}`, key, value)
+			r.run()
+			require.False(t, r.job().Status.Phase.Final(), key)
+			r.replace(pod, "web-3", "c")
+			r.ready("web-3")
+			r.run()
+			require.Equal(t, migration.Succeeded, r.job().Status.Phase, key)
+		}
+	}
+}

@@ -50,6 +50,7 @@ func TestTheJobStaysUntilThePodIsBack(t *testing.T) {
 	r.edit(r.job(), abort)
 	r.pass(5)
 	require.NotEmpty(t, r.job().Finalizers)
+	require.Contains(t, r.last.Events[0].Message, "RestorePod was answered with 500")
 	r.edit(r.pod("web-0"), `{"metadata": {"ownerReferences": [{"kind": "Backup", "uid": "b"}]}}`)
 	clear(r.refuse)
 	r.run()
@@ -64,6 +65,15 @@ func TestAJobThatLagsBehindItsReleasedPodDoesNothing(t *testing.T) {
 	stale := r.job()
 	r.expect("Running Releasing")
 	assert.Equal(t, migration.Result{WakeAt: stale.Deadline()}, r.step(stale))
+}
+
+func TestASurgeThatTurnsSoftIsUndone(t *testing.T) {
+	r, pod := surging(t)
+	r.edit(r.pod("web-0"), softly)
+	r.replace(pod, "web-1", "b")
+	r.ready("web-1")
+	r.expect("Failed ForbiddenMigratePod", "soft eviction")
+	assert.Equal(t, []migration.ActionKind{migration.ReleasePod, migration.RestorePod}, r.actions)
 }
 
 func TestAnAdoptedPodIsNotEvicted(t *testing.T) {
@@ -91,7 +101,7 @@ func TestASurgeEvictsOnlyOnALiveReadOfReady(t *testing.T) {
 	r.run()
 	r.ready("web-1")
 	r.freeze()
-	r.edit(r.pod("web-1"), `{"status": {"conditions": null}}`)
+	r.edit(r.pod("web-1"), unready)
 	r.pass(5)
 	assert.Zero(t, r.count(migration.EvictPod))
 }
@@ -128,6 +138,7 @@ func TestASurgeIsRefusedByName(t *testing.T) {
 		{migration.CodeSurgeNotDeployment, func(r *rig) { r.workload(kube.KindStatefulSet, "web", "a") }},
 		{migration.CodeSurgeNotAllowed, deployment(`{"strategy": {"type": "Recreate"}}`)},
 		{migration.CodeSurgeNotAllowed, deployment(`{"strategy": {"rollingUpdate": {"maxSurge": 0}}}`)},
+		{migration.CodeSurgeNotAllowed, pod(softly)},
 		{migration.CodeSurgeRollout, func(r *rig) { r.edit(r.state.Workload("web-1a-uid"), `{"metadata": {"name": "web-2b", "uid": "2b"}}`) }},
 		{migration.CodeSurgeVolume, pod(`{"spec": {"volumes": [{"name": "disk", "iscsi": {}}]}}`)},
 		{migration.CodeSurgeVolume, func(r *rig) {

@@ -51,7 +51,7 @@ func (r *Round) resume(job *Job) {
 	if !c.pod.is(pod) {
 		pod = nil
 	}
-	if !job.admitted() {
+	if c.damaged || !job.admitted() {
 		c.complete(pod, r.state.Reservation(c.reservation))
 		if workload = ""; pod != nil {
 			workload = r.state.Scale(pod).UID

@@ -22,6 +22,23 @@ type WorkloadSpec struct {
 	Paused              bool                `json:"paused,omitempty"`
 	PodManagementPolicy string              `json:"podManagementPolicy,omitempty"`
 	Ordinals            StatefulSetOrdinals `json:"ordinals,omitzero"`
+
+	// A batch Job counts an evicted pod as failed. These say how many it bears.
+
+	BackoffLimit         *int32            `json:"backoffLimit,omitempty"`
+	BackoffLimitPerIndex *int32            `json:"backoffLimitPerIndex,omitempty"`
+	PodFailurePolicy     *PodFailurePolicy `json:"podFailurePolicy,omitempty"`
+}
+
+// PodFailurePolicy says what a batch Job makes of a failed pod. The first rule that matches counts.
+type PodFailurePolicy struct {
+	Rules []PodFailurePolicyRule `json:"rules"`
+}
+
+// A PodFailurePolicyRule has the action Ignore, Count, FailIndex or FailJob.
+type PodFailurePolicyRule struct {
+	Action          string      `json:"action"`
+	OnPodConditions []Condition `json:"onPodConditions,omitempty"`
 }
 
 // StatefulSetOrdinals says which number a StatefulSet gives its first pod.
@@ -49,6 +66,7 @@ type WorkloadStatus struct {
 	ReadyReplicas          int32 `json:"readyReplicas,omitempty"`
 	AvailableReplicas      int32 `json:"availableReplicas,omitempty"`
 	DesiredNumberScheduled int32 `json:"desiredNumberScheduled,omitempty"`
+	Failed                 int32 `json:"failed,omitempty"`
 }
 
 // Key implements [Object].
