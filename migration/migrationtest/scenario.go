@@ -49,8 +49,8 @@ func Scenario() *rapid.Generator[sim.Scenario] {
 			b.state.Set(n)
 		}
 		for _, w := range tenants {
-			for i, r := range w.requests {
-				b.addJob(r, w.pods[(r.pod+i)%len(w.pods)]) // by default, each job has a pod of its own
+			for _, r := range w.requests {
+				b.addJob(r, w.pods[r.pod%len(w.pods)])
 			}
 		}
 		if b.jobs == 0 {
