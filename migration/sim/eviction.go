@@ -48,7 +48,10 @@ func (w *World) recount(key kube.Key) turn {
 	next := migration.CountBudget(w.cluster, old, w.Now())
 	for _, at := range next.Status.DisruptedPods {
 		const patience = 2 * time.Minute // for an evicted pod that does not go
-		t.wake = earlier(t.wake, at.Time().Add(patience+time.Second))
+		// A budget that cannot be counted keeps its entries past their time.
+		if lapse := at.Time().Add(patience + time.Second); lapse.After(w.Now()) {
+			t.wake = earlier(t.wake, lapse)
+		}
 	}
 	if a, b := old.Status, next.Status; a == nil || !maps.Equal(a.DisruptedPods, b.DisruptedPods) ||
 		a.ObservedGeneration != b.ObservedGeneration || a.DisruptionsAllowed != b.DisruptionsAllowed ||

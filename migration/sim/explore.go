@@ -44,7 +44,7 @@ var ErrTooManyStates = errors.New("the search is incomplete")
 // Every path is followed to its end, so a nil error also shows liveness: once
 // faults stop, the world comes to rest with every job ended and nothing leaked.
 // No path runs in a circle, because each ordinary move raises an object's version,
-// uses up something that was pending, or moves the clock.
+// finishes something that was pending, or moves the clock.
 //
 // States are told apart by a 64-bit hash. The scenario's seed and delays play no part.
 func Explore(s Scenario, b Bounds) (Report, error) {

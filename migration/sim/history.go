@@ -12,6 +12,7 @@ import (
 const (
 	labelHash              = "pod-template-hash"
 	annotationSoftEviction = "scheduling.koordinator.sh/soft-eviction"
+	finalizerCleanUp       = "podmove/clean-up"
 	annotationPassed       = "descheduler.koordinator.sh/passed-arbitration"
 	annotationAdmitted     = "podmove/admitted"
 	annotationSourceNode   = "podmove/source-node"

@@ -227,7 +227,7 @@ func (w *World) judgePod(d *deeds, r *write, old, now *kube.Pod, out release) {
 		out = release{was: old, now: now, job: r.job.Key(), jobUID: r.job.UID, workload: d.workload}
 		w.history.released.set(now.UID, out)
 		if workload := w.cluster.Workload(d.workload); workload != nil {
-			out.floor = w.readyIn(workload)
+			out.floor = min(w.readyIn(workload), workload.Replicas())
 			w.history.released.set(now.UID, out)
 		}
 	case r.action == migration.RestorePod && d.evicted && softEvicted(old):

@@ -177,7 +177,7 @@ func (w *World) awaited(d *deeds) bool {
 	if owner == nil || d.inherited || w.history.churned.has(owner.UID) {
 		return false
 	}
-	pending := w.cluster.Census(owner.UID).Active < w.wanted(owner)
+	pending := w.short(owner)
 	for p := range w.cluster.Owned(owner.UID) {
 		if !w.madeHere(p) || p.UID == d.podUID {
 			continue

@@ -20,7 +20,7 @@ const longestSilence = 10
 func (w *World) judgeRest() {
 	w.judgeQuiet(math.MaxInt64)
 	for _, job := range w.Jobs() {
-		if job.Status.Phase.Final() && restoring(job) {
+		if job.Status.Phase.Final() && cleaningUp(job) {
 			w.violate(NoLeak, "job %s has ended and keeps its finalizer", job.Name)
 		}
 	}
@@ -77,7 +77,7 @@ func (w *World) judgeWaiting(job *migration.Job, until int64, accuse func(flaw))
 	if d.evicted && st.PodRef == nil && d.mode == migration.ReservationFirst {
 		if r := w.reservationOf(job); r != nil && r.Once() && len(r.Status.CurrentOwners) > 0 {
 			ref := &r.Status.CurrentOwners[0]
-			if p := w.cluster.Pod(ref.Namespace, ref.Name); active(p) && p.UID == ref.UID && controllerUID(p) == d.controller.UID &&
+			if p := w.cluster.Pod(ref.Namespace, ref.Name); active(p) && p.UID == ref.UID && w.madeHere(p) && controllerUID(p) == d.controller.UID &&
 				(d.controller.Kind != kube.KindStatefulSet || p.Name == d.pod.Name) {
 				accuse(flawed(AlwaysSaysWhy, "pod %s has taken the Reservation of job %s, whose status.podRef is empty", p.Name, job.Name))
 			}
@@ -96,14 +96,12 @@ func (w *World) judgeWaiting(job *migration.Job, until int64, accuse func(flaw))
 	}
 }
 
-// allSlotsFree reports whether no job is running, about to, or still cleaning up after a surge.
+// allSlotsFree reports whether no job is running, about to, or still cleaning up.
 func (w *World) allSlotsFree() bool {
-	return len(w.history.active)+len(w.ledger.rows) == 0 && !slices.ContainsFunc(w.Jobs(), restoring)
+	return len(w.history.active)+len(w.ledger.rows) == 0 && !slices.ContainsFunc(w.Jobs(), cleaningUp)
 }
 
-func restoring(job *migration.Job) bool {
-	return slices.Contains(job.Finalizers, "podmove/restore-pod")
-}
+func cleaningUp(job *migration.Job) bool { return slices.Contains(job.Finalizers, finalizerCleanUp) }
 
 func orPending(p migration.Phase) migration.Phase {
 	if p == "" {

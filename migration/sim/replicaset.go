@@ -18,10 +18,10 @@ func (w *World) syncReplicaSet(rs *kube.Workload) func() {
 	if claim := w.claim(rs); claim != nil {
 		return claim
 	}
-	switch have, want := w.cluster.Census(rs.UID).Active, w.wanted(rs); {
-	case have < want:
+	switch {
+	case w.short(rs):
 		return func() { w.grow(rs) }
-	case have > want:
+	case w.cluster.Census(rs.UID).Active > w.wanted(rs):
 		return func() {
 			w.terminate(w.victim(rs), nil)
 			last := w.vacancies.get(rs.Key())

@@ -172,6 +172,17 @@ func twoJobs(mode migration.Mode, atOnce int32) sim.Scenario {
 	return unpaced(scenario(objects, job("a", "web-0", mode), job("b", "web-1", mode)), atOnce)
 }
 
+func twoMembers(atOnce int32) sim.Scenario {
+	return unpaced(scenario(append(nodes(3), statefulSet("db", "n1", "n2", "n3")...),
+		job("a", "db-0", migration.ReservationFirst), job("b", "db-1", migration.ReservationFirst)), atOnce)
+}
+
+// steered leaves the scheduler only its best choice.
+func steered(s sim.Scenario) sim.Scenario {
+	s.Schedule = sim.Schedule
+	return s
+}
+
 func twoJobsOnePod() sim.Scenario {
 	s := ofStatefulSet(migration.ReservationFirst)
 	return unpaced(scenario(s.Objects, job("b", "db-0", migration.EvictDirectly)), 1)

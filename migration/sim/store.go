@@ -27,7 +27,8 @@ func (w *World) write(old, now kube.Object) {
 	if now == nil {
 		w.objects.delete(key)
 	} else {
-		if old != nil {
+		// No controller writes to a budget, so a search need not tell how often one was recounted.
+		if old != nil && (w.agenda != nil || key.Kind != kube.KindPodDisruptionBudget) {
 			now.Meta().ResourceVersion = nextVersion(old.Meta().ResourceVersion)
 		}
 		w.objects.set(key, now)

@@ -123,7 +123,7 @@ func (w *World) take(r *reservation.Reservation) func() {
 	for _, o := range r.Spec.Owners {
 		if o.Controller != nil {
 			rs := w.cluster.Workload(o.Controller.UID)
-			if rs == nil || !adopts(rs.Kind) || w.cluster.Census(rs.UID).Active < w.wanted(rs) {
+			if rs == nil || !adopts(rs.Kind) || w.short(rs) {
 				continue
 			}
 			return func() {

@@ -101,16 +101,31 @@ func replay(s Scenario, moves []Move) *World {
 func (w *World) shorten() {
 	v := w.violation
 	v.Trace, v.story, v.final = w.trace.moves(), w.trace.entries(), true
-	effort := 10_000
-	for size := len(v.Trace) / 2; size > 0; size /= 2 {
-		for end := len(v.Trace); end > 0; end = min(end-size, len(v.Trace)) {
-			if effort -= len(v.Trace) + len(w.scenario.Objects); effort < 0 {
-				return
-			}
-			again := replay(w.scenario, slices.Concat(v.Trace[:max(0, end-size)], v.Trace[end:]))
-			if found := again.violation; found != nil && found.Invariant == v.Invariant {
-				v.Message, v.Trace, v.story = found.Message, again.trace.moves(), again.trace.entries()
-			}
+	effort := 15_000
+	try := func(moves []Move) {
+		if len(moves) == len(v.Trace) || effort < 0 {
+			return
+		}
+		effort -= len(moves) + len(w.scenario.Objects)
+		again := replay(w.scenario, moves)
+		if found := again.violation; found != nil && found.Invariant == v.Invariant {
+			v.Message, v.Trace, v.story = found.Message, again.trace.moves(), again.trace.entries()
+		}
+	}
+	if 2*(len(v.Trace)+len(w.scenario.Objects)) > effort {
+		return
+	}
+	// First go whole objects, and with them all that followed from their moves; then ever shorter stretches.
+	tried := map[kube.Key]bool{}
+	for _, m := range v.Trace {
+		if !tried[m.key] {
+			tried[m.key] = true
+			try(slices.DeleteFunc(slices.Clone(v.Trace), func(other Move) bool { return other.key == m.key }))
+		}
+	}
+	for size := 16; size > 0; size /= 4 {
+		for end := len(v.Trace); end > 0 && effort >= 0; end = min(end-size, len(v.Trace)) {
+			try(slices.Concat(v.Trace[:max(0, end-size)], v.Trace[end:]))
 		}
 	}
 }

@@ -24,7 +24,7 @@ func (a *agenda) begin(o kube.Object) {
 	case *kube.Workload:
 		if a.w.managed(o) {
 			a.push(Move{verb: roll, key: o.Key()})
-		} else if a.w.cluster.Census(o.UID).Active < a.w.wanted(o) {
+		} else if a.w.short(o) {
 			a.push(Move{verb: replicate, key: o.Key()})
 		}
 	case *kube.PodDisruptionBudget:

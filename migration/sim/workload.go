@@ -44,6 +44,12 @@ func (w *World) wanted(o *kube.Workload) int {
 	return max(0, o.Replicas()-b.unseen)
 }
 
+// short reports whether a workload is about to make a pod. A surplus that the input
+// had is left standing, but is not made good.
+func (w *World) short(o *kube.Workload) bool {
+	return w.cluster.Census(o.UID).Active < min(w.wanted(o), o.Replicas())
+}
+
 // noteVacancy keeps a pod that its controller has lost as the mould for the next.
 // A pod knows things that its template does not, such as its claims.
 func (w *World) noteVacancy(old, now *kube.Pod) {
