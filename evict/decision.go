@@ -74,7 +74,13 @@ type Decision struct {
 }
 
 // Verdict is the strictest of the reasons' verdicts.
-func (d Decision) Verdict() Verdict { return d.First().Verdict }
+func (d Decision) Verdict() Verdict {
+	v := Allow
+	for i := range d.Reasons {
+		v = max(v, d.Reasons[i].Verdict)
+	}
+	return v
+}
 
 // First returns the first of the strictest reasons, or the zero Reason.
 func (d Decision) First() Reason {
@@ -111,6 +117,9 @@ type objections struct {
 
 // add returns the new reason, for the caller to fill in its other parts.
 func (o *objections) add(v Verdict, code Code, w wording) *Reason {
+	if o.reasons == nil { // much quicker than growing nil
+		o.reasons = make([]Reason, 0, 1)
+	}
 	o.reasons = append(o.reasons, Reason{Code: code, Verdict: v, wording: w, pod: o.pod})
 	return &o.reasons[len(o.reasons)-1]
 }
