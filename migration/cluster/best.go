@@ -8,11 +8,15 @@ import (
 )
 
 // Best models the scheduler's choice among the nodes that do not reject the pod,
-// those with an Unknown verdict included. It returns the node of the Reservation
-// that the pod would take or, if there is none, the node that has the smallest
-// share of its cpu and memory requested, then the fewest pods, then the first
-// name. Cordoned nodes come last. It returns nil if every node rejects the pod.
+// those with an Unknown verdict included. It returns the first that exists of:
 //
+//   - the node of the matching Reservation with the lowest order label, even if
+//     the pod would not take it;
+//   - the node of the Reservation that the pod would take and leave fullest;
+//   - the node that has the smallest share of its cpu and memory requested, then
+//     the fewest pods, then the first name. Cordoned nodes come last.
+//
+// It returns nil if every node rejects the pod.
 // A real scheduler also scores preferences, and breaks ties at random.
 func (f *Fit) Best() *kube.Node {
 	if n := f.reserved(); n != nil {
@@ -29,14 +33,18 @@ func (f *Fit) Best() *kube.Node {
 	return nil
 }
 
-// reserved returns the node of the Reservation that the pod would take, or nil.
+// reserved returns the node to which a Reservation draws the pod, or nil.
 func (f *Fit) reserved() *node {
 	if f.refresh(); f.blocked.Rejected() || f.move.Reserved || f.demand.Ignores() {
 		return nil
 	}
 	var best *hold
 	for _, h := range f.liftable(make([]*hold, 0, 8)) {
-		if n := h.reserve.node; n.obj != nil && (best == nil || f.prefers(h, best)) && f.nominee(n) == h {
+		n := h.reserve.node
+		if n.obj == nil || h.consumed() || best != nil && !f.prefers(h, best) {
+			continue
+		}
+		if h.order == 0 && f.nominee(n) == h || h.order != 0 && f.lifts(h) && !f.on(n).Rejected() {
 			best = h
 		}
 	}

@@ -220,6 +220,15 @@ func TestBest(t *testing.T) {
 	assert.Empty(t, best(s.Fit(pod("web-0", "", requests("cpu=9")))))
 }
 
+func TestAnOrderedReservationDrawsAPodThatWillNotTakeIt(t *testing.T) {
+	like := pod("web", "c", requests(""))
+	for want, r := range map[string]*room{"c": reserve("r", like, ordered("1")), "a": reserve("r", like)} {
+		f := threeNodes(r).Fit(pod("web-0", "", requests("")))
+		assert.Equal(t, want, best(f))
+		assert.Nil(t, f.Nominate("c"))
+	}
+}
+
 func TestNothingFitsWithoutAPod(t *testing.T) {
 	s := threeNodes()
 	for _, f := range []*cluster.Fit{s.Fit(nil), s.FitReservation(nil), s.FitMove(cluster.Move{Reserved: true})} {
