@@ -1,39 +1,163 @@
 package sim_test
 
 import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/sim"
 )
 
-type searched struct {
+// A search covers every path of a scenario on which at most so many of the faults strike.
+type search struct {
 	name     string
 	scenario sim.Scenario
-	// How many faults of any kind strike on a path, in the default run and in the long one.
-	faults, long int
+	faults   sim.Fault
+	most     int
 }
 
-func searches() []searched {
-	return []searched{
-		{"Deployment", ofDeployment(migration.ReservationFirst), 1, 3},
-		{"DeploymentUnderBudget", underBudget(), 1, 2},
-		{"DeploymentDirectly", ofDeployment(migration.EvictDirectly), 1, 3},
-		{"StatefulSet", ofStatefulSet(migration.ReservationFirst), 1, 3},
-		{"StatefulSetDirectly", ofStatefulSet(migration.EvictDirectly), 1, 3},
-		{"SuppliedReservation", withSuppliedRoom(), 1, 3},
-		{"PendingPod", pendingPod(), 1, 3},
-		{"Delete", withMethod(migration.Delete), 1, 2},
-		{"SoftEviction", withMethod(migration.SoftEviction), 1, 2},
-		{"Surge", surgeOfOne(koord), 1, 2},
-		{"SurgeOnStockScheduler", surgeOfOne(stock), 1, 3},
-		{"TwoJobsOnePod", twoJobsOnePod(), 1, 2},
-		{"FixedTurn", steered(twoJobs(migration.ReservationFirst, 1)), 0, 1},
-		{"FixedAtOnce", steered(twoJobs(migration.ReservationFirst, 2)), 0, 1},
-		{"FixedSurges", steered(twoJobs(migration.SurgeFirst, 2)), 0, 1},
-		{"FixedDirect", steered(twoJobs(migration.EvictDirectly, 1)), 0, 1},
-		{"FixedSets", steered(twoMembers(1)), 0, 1},
-		{"FixedSetsAtOnce", steered(twoMembers(2)), 0, 1},
-		{"TwoJobsInTurn", twoJobs(migration.ReservationFirst, 1), 0, 1},
-		{"TwoJobsAtOnce", twoJobs(migration.ReservationFirst, 2), 0, 1},
-		{"TwoSurges", twoJobs(migration.SurgeFirst, 2), 0, 1},
+const (
+	// A rollout multiplies the states, since each new pod may go anywhere.
+	allButRollout = sim.AllFaults &^ sim.Rollout
+	// The faults that the rules of Step's contract are there for.
+	stale    = sim.Crash | sim.Lag | sim.LostReply
+	undoing  = sim.AbortJob | sim.DeleteJob
+	roomLost = sim.ExpireReservation | sim.DeleteReservation | sim.TerminateReservation
+)
+
+func searches() []search {
+	const reserving, directly = migration.ReservationFirst, migration.EvictDirectly
+	return []search{
+		{"Deployment", ofDeployment(reserving), allButRollout, 1},
+		{"DeploymentTwoFaults", ofDeployment(reserving), stale | undoing | sim.ExpireReservation, 2},
+		{"DeploymentRollout", steered(ofDeployment(reserving)), sim.Rollout, 1},
+		{"DeploymentUnderBudget", steered(underBudget()), stale | sim.TooManyRequests, 1},
+		{"DeploymentDirectly", ofDeployment(directly), allButRollout, 1},
+		{"StatefulSet", ofStatefulSet(reserving), sim.AllFaults, 1},
+		{"StatefulSetDirectly", ofStatefulSet(directly), sim.AllFaults, 1},
+		{"SuppliedReservation", withSuppliedRoom(), allButRollout, 1},
+		{"PendingPod", steered(pendingPod()), stale | undoing | sim.PauseJob, 1},
+		{"Delete", withMethod(migration.Delete), stale, 1},
+		{"SoftEviction", withMethod(migration.SoftEviction), stale, 1},
+		{"Surge", steered(surgeOfOne(koord)), stale | undoing | roomLost | sim.NeverReady, 1},
+		{"SurgeOnStockScheduler", surgeOfOne(stock), sim.ControllerFaults | undoing | sim.NeverReady, 1},
+		{"SurgeInterrupted", steered(unbudgetedSurge()), sim.Rollout | sim.ScaleUp | sim.ScaleDown | sim.DeleteWorkload | sim.LoseNode, 1},
+		{"TwoJobsOnePod", steered(twoJobsOnePod()), sim.Crash | sim.LostReply, 1},
+		{"TwoJobsInTurn", steered(twoMembers(1)), stale, 1},
+		{"TwoJobsAtOnce", steered(twoJobs(reserving, 2)), 0, 0},
 	}
+}
+
+func longSearches() []search {
+	const reserving, directly = migration.ReservationFirst, migration.EvictDirectly
+	return []search{
+		{"Deployment", ofDeployment(reserving), allButRollout, 2},
+		{"DeploymentThreeFaults", ofDeployment(reserving), stale | undoing | roomLost, 3},
+		{"DeploymentRollout", steered(ofDeployment(reserving)), sim.Rollout | sim.Lag, 2},
+		{"DeploymentUnderBudget", underBudget(), allButRollout, 1},
+		{"DeploymentDirectly", ofDeployment(directly), allButRollout, 2},
+		{"StatefulSet", ofStatefulSet(reserving), sim.AllFaults, 2},
+		{"StatefulSetDirectly", ofStatefulSet(directly), sim.AllFaults, 2},
+		{"SuppliedReservation", withSuppliedRoom(), allButRollout, 2},
+		{"PendingPod", pendingPod(), allButRollout, 1},
+		{"SoftEviction", withMethod(migration.SoftEviction), sim.AllFaults, 1},
+		{"Surge", surgeOfOne(koord), allButRollout, 1},
+		{"SurgeTwoFaults", surgeOfOne(koord), stale | undoing | roomLost | sim.NeverReady, 2},
+		{"SurgeOnStockScheduler", surgeOfOne(stock), sim.AllFaults, 1},
+		{"SurgeInterrupted", steered(unbudgetedSurge()), sim.Lag | sim.Crash | sim.Rollout | sim.ScaleDown | sim.DeleteWorkload | sim.DeletePod, 2},
+		{"TwoJobsOnePod", twoJobsOnePod(), sim.AllFaults, 1},
+		{"TwoJobsInTurn", steered(twoJobs(reserving, 1)), sim.ControllerFaults | undoing, 1},
+		{"TwoMembersInTurn", steered(twoMembers(1)), allButRollout, 1},
+		{"TwoJobsAtOnce", steered(twoJobs(reserving, 2)), stale, 1},
+		{"TwoSurgesAtOnce", steered(twoJobs(migration.SurgeFirst, 2)), sim.Crash | sim.AbortJob | sim.NeverReady, 1},
+	}
+}
+
+// explore runs each search to its end, and requires so many states of them all.
+func explore(t *testing.T, all []search, states int) {
+	var total, ran int
+	var struck sim.Fault
+	for _, s := range all {
+		t.Run(s.name, func(t *testing.T) {
+			s.scenario.Faults = s.faults
+			report, err := sim.Explore(s.scenario, sim.Bounds{Faults: s.most, States: 6_000_000})
+			total, ran, struck = total+report.States, ran+1, struck|report.Struck
+			t.Logf("%d states, %d moves, depth %d", report.States, report.Moves, report.Depth)
+			require.NoError(t, err)
+			assert.Contains(t, fmt.Sprint(report.Outcomes), "Succeeded")
+		})
+	}
+	if t.Logf("%d states in all", total); ran == len(all) {
+		assert.GreaterOrEqual(t, total, states)
+		assert.Equal(t, "none", (sim.AllFaults &^ struck).String(), "faults that never struck")
+	}
+}
+
+func TestExplore(t *testing.T) { explore(t, searches(), 100_000) }
+
+func TestExploreLong(t *testing.T) {
+	if os.Getenv("PODMOVE_EXPLORE") == "" {
+		t.Skip("PODMOVE_EXPLORE is not set")
+	}
+	explore(t, longSearches(), 10_000_000)
+}
+
+func TestExploreSaysWhenItIsCutShort(t *testing.T) {
+	report, err := sim.Explore(ofDeployment(""), sim.Bounds{States: 20})
+	require.ErrorIs(t, err, sim.ErrTooManyStates)
+	assert.Greater(t, report.States, 20)
+}
+
+// The search saves and restores one world. This walks the same tree with a new world for each path.
+func TestExploreFindsTheOutcomesOfEveryPath(t *testing.T) {
+	s := ofStatefulSet(migration.EvictDirectly)
+	s.Faults, s.Schedule = sim.AbortJob|sim.DeleteJob, sim.Schedule
+	want := map[string]bool{}
+	var walk func(path []sim.Move, faults int)
+	walk = func(path []sim.Move, faults int) {
+		w := world(t, s)
+		require.NoError(t, w.Apply(path...))
+		moves := w.Moves()
+		if len(moves) == 0 || moves[0].Fault() != 0 {
+			if want[""] = want[""] || w.Job("a") == nil; w.Job("a") != nil {
+				want[ending(w.Job("a"))] = true
+			}
+			return
+		}
+		for _, m := range moves {
+			if next := append(path[:len(path):len(path)], m); m.Fault() == 0 {
+				walk(next, faults)
+			} else if faults > 0 {
+				walk(next, faults-1)
+			}
+		}
+	}
+	walk(nil, 1)
+	report, err := sim.Explore(s, sim.Bounds{Faults: 1})
+	require.NoError(t, err)
+	got := map[string]bool{}
+	for outcome := range report.Outcomes {
+		got[outcome] = true
+	}
+	assert.Equal(t, want, got)
+}
+
+func TestMutantThatNeedsItsMemory(t *testing.T) {
+	// It cannot repeat a lost eviction, and so ends differently after a crash.
+	s := ofStatefulSet(migration.EvictDirectly)
+	s.Faults = sim.Crash
+	s.Reconcile = func(v sim.View, job *migration.Job) sim.Plan {
+		plan := sim.Reconcile(v, job)
+		if intends(job) && len(plan.Writes) == 2 && evicts(plan.Writes[1]) {
+			plan.Writes = nil
+		}
+		return plan
+	}
+	_, err := sim.Explore(s, sim.Bounds{Faults: 1})
+	require.ErrorIs(t, err, sim.ForgetsNothing)
+	assert.ErrorContains(t, err, `"Failed/Timeout", which they never do without a crash`)
 }

@@ -46,6 +46,7 @@ type deeds struct {
 	controller kube.OwnerReference
 	workload   string // the UID
 
+	pending   bool  // the pod had no node at one of the job's writes
 	inherited bool  // it was under way in the input, so that its past is unknown
 	startedAt int64 // 0 until it is admitted or acts
 	mode      migration.Mode
@@ -173,7 +174,7 @@ func (w *World) remember(c change) {
 func (w *World) podChanged(old, now *kube.Pod) {
 	h := &w.history
 	if !old.Ready() && now != nil && now.Ready() {
-		h.readied.set(now.UID, arrival{now.Spec.NodeName, controllerUID(now)})
+		h.readied.set(now.UID, arrival{now.Spec.NodeName, controllerUID(cmp.Or(h.released.get(now.UID).was, now))})
 	}
 	if active(old) && !active(now) && w.madeHere(old) && controllerUID(old) != "" {
 		h.churned.set(controllerUID(old), struct{}{})

@@ -50,6 +50,7 @@ func (w *World) land(r *write) (changed bool, err error) {
 			if now != nil && now.Annotations[annotationSourceNode] == "" && w.boundSince(w.podOf(&d), now) {
 				d.node = "" // the admission was decided while the pod was pending, and repeated since
 			}
+			d.pending = d.node == ""
 			d.startedAt, d.exempt = r.at, evict.Bypass(nil, &r.job.ObjectMeta) == evict.WaiveAll
 			w.judgeStart(&d, r)
 		}
@@ -172,9 +173,9 @@ func (w *World) judgeStatus(d *deeds, r *write, old, now *migration.Job) {
 func (w *World) unearned(d *deeds, job *migration.Job) string {
 	pod, ref := w.podOf(d), job.Status.PodRef
 	switch {
-	case d.node == "" && pod != nil && pod.Spec.NodeName == "":
+	case pod != nil && pod.Spec.NodeName == "":
 		return "its pod has no node"
-	case d.node == "": // the pod was pending, or had gone before the input was taken
+	case d.node == "" || d.pending: // the pod was pending, or had gone before the input was taken
 		return ""
 	case !w.hasLeft(d) || d.mode == migration.EvictDirectly && pod != nil:
 		return "its pod is still on node " + d.node

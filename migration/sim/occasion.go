@@ -60,6 +60,7 @@ func (d *deeds) adopt(job *migration.Job, o *occasion) {
 	}
 	if d.key = job.Key(); o.seen != nil && (d.podUID == "" || d.podUID == o.seen.UID) {
 		d.identify(o.seen, o.workload)
+		d.pending = d.pending || d.node == ""
 	}
 }
 
@@ -174,8 +175,8 @@ func (w *World) judgeGivingUp(d *deeds, job *migration.Job, r *reservation.Reser
 // awaited reports whether a replacement for the job's pod is sure to come and has no node yet.
 func (w *World) awaited(d *deeds) bool {
 	owner := w.cluster.Workload(d.controller.UID)
-	if owner == nil || d.inherited || w.history.churned.has(owner.UID) {
-		return false
+	if owner == nil || d.inherited || w.history.churned.has(owner.UID) || w.cluster.Census(owner.UID).Active > owner.Replicas() {
+		return false // in the last case, a pod without a node is the next to be deleted
 	}
 	pending := w.short(owner)
 	for p := range w.cluster.Owned(owner.UID) {

@@ -183,9 +183,12 @@ func steered(s sim.Scenario) sim.Scenario {
 	return s
 }
 
+// twoJobsOnePod gives the pod's UID. Without it, a job whose first write is lost may mean the pod's namesake.
 func twoJobsOnePod() sim.Scenario {
-	s := ofStatefulSet(migration.ReservationFirst)
-	return unpaced(scenario(s.Objects, job("b", "db-0", migration.EvictDirectly)), 1)
+	a, b := job("a", "db-0", migration.ReservationFirst), job("b", "db-0", migration.EvictDirectly)
+	set := statefulSet("db", "n1", "n2")
+	set[1].Meta().UID, a.Spec.PodRef.UID, b.Spec.PodRef.UID = "uid-db-0", "uid-db-0", "uid-db-0"
+	return unpaced(scenario(append(nodes(2), set...), a, b), 1)
 }
 
 func world(t testing.TB, s sim.Scenario) *sim.World {
