@@ -82,6 +82,7 @@ func BenchmarkPlanShapes(b *testing.B) {
 		{"TightWithRules", 20400, 30, withRules()},
 		{"Overfull", 19500, 30, nil},
 		{"NothingFits", 18000, 30, nil},
+		{"NoNodeMatches", 32000, 30, all(inZone("none"))},
 		{"Stock", 32000, 30, all(stock)},
 		{"StockWithRules", 32000, 30, withRules(stock)},
 		{"StockTight", 20400, 30, all(stock)},

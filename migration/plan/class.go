@@ -23,7 +23,9 @@ type class struct {
 	need    []int64 // by the room's resources
 	size    float64
 	choices int
-	fullAt  int // see [room.full]
+	// These equal room.freed while it is known that no host has the resources, that
+	// none takes a Reservation, and that none takes a replacement.
+	fullAt, unreservedAt, unscheduledAt int
 }
 
 // picky reports whether more than room decides where the class can go.

@@ -105,7 +105,9 @@ func (p *planner) demand(movers []*mover) demand {
 }
 
 // hopeless reports whether there is no room for an unsteered replacement.
-func (p *planner) hopeless(m *mover) bool { return !m.class.provided && p.room.full(m.class) }
+func (p *planner) hopeless(m *mover) bool {
+	return m.class.unscheduledAt == p.room.freed || !m.class.provided && p.room.full(m.class)
+}
 
 // sure reports whether m will find a node wherever the others go. To shut it out
 // of a node they must use up what that node has to spare of some resource, and
@@ -197,6 +199,9 @@ func (p *planner) predict(m *mover, s stage) bool {
 		fit := p.fit(m, mode)
 		node := fit.Best()
 		if node == nil {
+			if m.class.plain {
+				m.class.unscheduledAt = p.room.freed
+			}
 			continue
 		}
 		if early := p.besideTerminating(m, mode); early != nil {

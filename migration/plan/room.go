@@ -50,7 +50,8 @@ func (p *planner) measure() *room {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(asked)) {
-		if slices.ContainsFunc(r.hosts, func(h *host) bool { return p.state.Free(h.node.Name, name) > 0 }) {
+		// Of another name that has nothing free, only fit knows whether it counts.
+		if name == "pods" || name == "cpu" || name == "memory" || slices.ContainsFunc(r.hosts, func(h *host) bool { return p.state.Free(h.node.Name, name) > 0 }) {
 			r.resources = append(r.resources, name)
 		}
 	}
@@ -64,12 +65,13 @@ func (p *planner) measure() *room {
 
 	demand := make([]float64, n)
 	for _, c := range p.classes {
-		c.need, c.fullAt = r.amounts(c.requests), 0
+		c.need, c.fullAt, c.unreservedAt, c.unscheduledAt = r.amounts(c.requests), 0, 0, 0
 		for d, units := range c.need {
 			demand[d] += float64(units) * float64(len(c.members))
 		}
 	}
 	for d, total := range r.total {
+		total = max(total, 1)
 		pressure := demand[d] / total
 		r.weight[d], r.tight = min(pressure, 1)/total, r.tight || pressure > tightShare
 	}

@@ -3,6 +3,7 @@ package plan_test
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -204,6 +205,9 @@ func near(app, key string) option {
 
 func spread(key string, maxSkew int32) option {
 	return func(t *kube.PodTemplateSpec) {
+		if slices.ContainsFunc(t.Spec.TopologySpreadConstraints, func(c kube.TopologySpreadConstraint) bool { return c.TopologyKey == key }) {
+			return
+		}
 		t.Spec.TopologySpreadConstraints = append(t.Spec.TopologySpreadConstraints, kube.TopologySpreadConstraint{
 			MaxSkew: maxSkew, TopologyKey: key, WhenUnsatisfiable: kube.DoNotSchedule, LabelSelector: ofApp(t.Labels["app"]),
 		})

@@ -131,12 +131,15 @@ func (p *planner) steer(movers []*mover) []*mover {
 
 func (p *planner) reserve(m *mover) bool {
 	for mode := range p.modes(m, true) {
-		if p.room.full(m.class) {
+		if c := m.class; c.unreservedAt == p.room.freed || p.room.full(c) {
 			break
 		}
 		if h := p.choose(m, mode); h != nil {
 			p.settle(m, placement{mode: mode, host: h, stage: steered})
 			return true
+		}
+		if m.class.plain {
+			m.class.unreservedAt = p.room.freed
 		}
 	}
 	return false

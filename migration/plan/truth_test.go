@@ -139,16 +139,16 @@ func drawDrain(t *rapid.T, maxNodes, maxApps int) drain {
 	s, zones := new(site), []string{"a", "b", "c"}
 	var nodes []string
 	zoneOf := map[string]string{}
-	for i := range rapid.IntRange(2, maxNodes).Draw(t, "nodes") {
+	for i := range rapid.IntRange(maxNodes/2, maxNodes).Draw(t, "nodes") {
 		n := s.node(fmt.Sprint("n", i), rapid.SampledFrom(zones).Draw(t, "zone"), 1000*rapid.IntRange(2, 12).Draw(t, "cpus"))
 		if oneIn(t, 10, "tainted") {
 			n.Spec.Taints = []kube.Taint{{Key: "dedicated", Effect: kube.TaintEffectNoSchedule}}
 		}
 		nodes, zoneOf[n.Name] = append(nodes, n.Name), n.Labels[zone]
 	}
-	state, pending := cluster.New(s.objects...), false
+	state := cluster.New(s.objects...)
 	kinds := []string{kube.KindDeployment, kube.KindDeployment, kube.KindStatefulSet, kube.KindReplicaSet, kube.KindJob, bare}
-	for i := range rapid.IntRange(1, maxApps).Draw(t, "apps") {
+	for i := range rapid.IntRange(maxApps/2, maxApps).Draw(t, "apps") {
 		name, kind := fmt.Sprint("app", i), rapid.SampledFrom(kinds).Draw(t, "kind")
 		other := fmt.Sprint("app", rapid.IntRange(0, i).Draw(t, "other"))
 		rules := []option{
@@ -156,6 +156,9 @@ func drawDrain(t *rapid.T, maxNodes, maxApps int) drain {
 			avoidsAnywhere(other, zone), near(other, zone), spread(zone, 1), spread(hostname, 2), toleratesAll, annotated("karpenter.sh/do-not-disrupt", "true"),
 		}
 		var options []option
+		if oneIn(t, 2, "linked") { // these make the order matter
+			options = append(options, []option{avoids(other, zone), near(other, zone), spread(zone, 1)}[rapid.IntRange(0, 2).Draw(t, "link")])
+		}
 		for _, k := range rapid.SliceOfNDistinct(rapid.IntRange(0, len(rules)-1), 0, 2, rapid.ID).Draw(t, "rules") {
 			options = append(options, rules[k])
 		}
@@ -179,18 +182,15 @@ func drawDrain(t *rapid.T, maxNodes, maxApps int) drain {
 			}
 			state.Set(pod)
 		}
-		// No plan can keep a pending pod that tolerates the cordon off a drained
-		// node, or know which of two the scheduler takes first.
-		if oneIn(t, 12, "pending") && !pending && !volumes && a.template.Spec.Tolerations == nil {
-			a.on("")
-			pending = true
-		}
 		if oneIn(t, 3, "budget") {
 			a.budget(int32(rapid.IntRange(0, len(a.pods)).Draw(t, "minAvailable")))
 		}
 	}
+	if oneIn(t, 4, "pending") {
+		s.app(kube.KindDeployment, "late", 250*rapid.IntRange(1, 16).Draw(t, "size")).on("")
+	}
 	d := drain{cfg: drawConfig(t), objects: s.objects}
-	d.opts.Nodes = nodes[:rapid.IntRange(1, max(1, len(nodes)/2)).Draw(t, "drained")]
+	d.opts.Nodes = nodes[:len(nodes)/2-rapid.IntRange(0, len(nodes)/2-1).Draw(t, "spared")]
 	if oneIn(t, 3, "forced") {
 		d.opts.Mode = rapid.SampledFrom([]migration.Mode{migration.SurgeFirst, migration.ReservationFirst, migration.EvictDirectly}).Draw(t, "mode")
 	}

@@ -18,7 +18,7 @@ type rehearsal struct {
 	clock   time.Duration    // since the jobs were created
 	history []*migration.Job // the stored jobs, then the admitted ones, oldest first
 	stored  int              // how many of those were given
-	starts  []time.Duration  // of the others
+	recent  []*runner        // those whose jobs may still count
 	ready   []*runner        // they wait for nothing but admission; in the order of arbitration
 	waves   int
 	flawed  bool // some move never got its turn
@@ -37,12 +37,14 @@ type runner struct {
 	followers []*runner
 	scopes    [len(limits)]*scope
 	verdict   evict.Decision
+	record    *migration.Job // as admitted
 	done      bool
 }
 
 // A scope is the jobs that share a limit. Once one of them is held by it, the
 // others need not ask in that round.
 type scope struct {
+	left    int           // its runners that have not been admitted
 	heldIn  int           // the last round in which it was found to be used up
 	drawnIn int           // the last wave that had one of its jobs
 	until   time.Duration // its rate limit admits nothing before
@@ -51,12 +53,20 @@ type scope struct {
 
 const never = time.Duration(math.MaxInt64)
 
-// limits lists the codes by which the cluster, a node, a namespace and a workload hold a job.
+// The kinds of scope.
+const (
+	global = iota
+	perNode
+	perNamespace
+	perWorkload
+)
+
+// limits lists the codes by which each kind of scope holds a job.
 var limits = [...][]evict.Code{
-	{evict.CodeMaxMigratingGlobally},
-	{evict.CodeMaxMigratingPerNode},
-	{evict.CodeMaxMigratingPerNamespace, evict.CodeNamespaceRateLimit},
-	{evict.CodeMaxMigratingPerWorkload, evict.CodeWorkloadRateLimit, evict.CodeMaxUnavailablePerWorkload,
+	global:       {evict.CodeMaxMigratingGlobally},
+	perNode:      {evict.CodeMaxMigratingPerNode},
+	perNamespace: {evict.CodeMaxMigratingPerNamespace, evict.CodeNamespaceRateLimit},
+	perWorkload: {evict.CodeMaxMigratingPerWorkload, evict.CodeWorkloadRateLimit, evict.CodeMaxUnavailablePerWorkload,
 		evict.CodeDisruptionBudget, migration.CodeSurgeUsedUp, migration.CodeSiblingMoving},
 }
 
@@ -84,6 +94,7 @@ func (r *rehearsal) enlist(movers []*mover) {
 				scopes[k][name] = new(scope)
 			}
 			n.scopes[k] = scopes[k][name]
+			n.scopes[k].left++
 		}
 		for _, before := range m.after {
 			byMover[before].followers = append(byMover[before].followers, n)
@@ -129,7 +140,7 @@ func (r *rehearsal) wave() {
 		r.clock = r.soon
 	}
 	r.waves, r.clock = r.waves+1, end
-	r.endJobs(len(running))
+	r.endJobs()
 	r.finish(running)
 }
 
@@ -139,7 +150,7 @@ func (r *rehearsal) arbitrate() (admitted []*runner) {
 	r.wake, r.soon = never, never
 	arbiter := migration.NewRound(r.cfg, r.state, r.history, r.now.Add(r.clock))
 	for _, n := range r.ready {
-		if n.scopes[0].heldIn == r.round {
+		if n.scopes[global].heldIn == r.round {
 			break
 		}
 		if n.done || slices.ContainsFunc(n.scopes[:], r.holds) {
@@ -151,10 +162,10 @@ func (r *rehearsal) arbitrate() (admitted []*runner) {
 			r.learn(n)
 			continue
 		}
-		n.done, admitted = true, append(admitted, n)
-		r.history, r.starts = append(r.history, a.Patch().Job), append(r.starts, r.clock)
+		n.done, n.record, admitted = true, a.Patch().Job, append(admitted, n)
+		r.history, r.recent = append(r.history, n.record), append(r.recent, n)
 		for _, s := range n.scopes {
-			s.drawnIn = r.waves + 1
+			s.drawnIn, s.left = r.waves+1, s.left-1
 		}
 	}
 	return admitted
@@ -198,8 +209,8 @@ func (r *rehearsal) stall() {
 	switch {
 	case slices.ContainsFunc(r.history[:r.stored], func(j *migration.Job) bool { return !j.Status.Phase.Final() }):
 		r.clock += r.opts.Startup
-		r.endJobs(0)
-	case r.wake != never:
+		r.endJobs()
+	case r.wake <= longestWait:
 		r.clock = r.wake
 	default:
 		// Going on as if they had moved finds the other such moves in this pass.
@@ -212,8 +223,8 @@ func (r *rehearsal) stall() {
 	}
 }
 
-// endJobs ends the stored jobs and the newest n, and forgets those that no rate limit counts.
-func (r *rehearsal) endJobs(n int) {
+// endJobs ends all jobs, and forgets those that can hold no other by a rate limit.
+func (r *rehearsal) endJobs() {
 	for i, job := range r.history[:r.stored] {
 		if !job.Status.Phase.Final() || len(job.Finalizers) > 0 {
 			ended := *job
@@ -221,11 +232,15 @@ func (r *rehearsal) endJobs(n int) {
 			r.history[i] = &ended
 		}
 	}
-	for _, job := range r.history[len(r.history)-n:] { // these are the rehearsal's own
-		job.Status.Phase, job.Finalizers = migration.Succeeded, nil
+	since := r.clock - r.cfg.RateWindow()
+	r.recent = slices.DeleteFunc(r.recent, func(n *runner) bool {
+		return n.start < since || n.scopes[perWorkload].left == 0 && r.cfg.ObjectLimiters.Namespace == nil
+	})
+	r.history = r.history[:r.stored]
+	for _, n := range r.recent {
+		n.record.Status.Phase, n.record.Finalizers = migration.Succeeded, nil
+		r.history = append(r.history, n.record)
 	}
-	old, _ := slices.BinarySearch(r.starts, r.clock-r.cfg.RateWindow())
-	r.history, r.starts = slices.Delete(r.history, r.stored, r.stored+old), r.starts[old:]
 }
 
 // finish makes the moves in the state, and lets in those that waited for them.
