@@ -156,14 +156,14 @@ func TestCases(t *testing.T) {
 	}, {
 		name: "a pod follows the one that it must be near",
 		build: func(s *site) {
-			s.app(deployment, "api", 1000, near("cache", zone)).on("a1")
+			s.app(deployment, "api", 1000, near("cache")).on("a1")
 			s.app(deployment, "cache", 100, inZone("c")).on("a1")
 		},
 		want: []string{"wave 1: cache-0 to c1 by SurgeFirst", "wave 2: api-0 to c1 by SurgeFirst"},
 	}, {
 		name: "even if that one cannot be steered",
 		build: func(s *site) {
-			s.app(deployment, "api", 1000, near("cache", zone)).on("a1")
+			s.app(deployment, "api", 1000, near("cache")).on("a1")
 			s.app(deployment, "cache", 100, inZone("c"), stock).on("a1")
 		},
 		want: []string{"wave 1: cache-0 to c1 by SurgeFirst, forecast", "wave 2: api-0 to c1 by SurgeFirst"},

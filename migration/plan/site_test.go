@@ -123,12 +123,11 @@ func (a *app) on(nodes ...string) *app {
 	return a
 }
 
-func (a *app) budget(minAvailable int32) *app {
+func (a *app) budget(minAvailable int32) {
 	a.site.add(&kube.PodDisruptionBudget{
 		ObjectMeta: kube.ObjectMeta{Namespace: "shop", Name: a.name},
 		Spec:       kube.PodDisruptionBudgetSpec{Selector: ofApp(a.name), MinAvailable: new(kube.Int(minAvailable))},
 	})
-	return a
 }
 
 // volume gives the newest pod a claim that can be mounted only in one zone.
@@ -199,8 +198,8 @@ func avoids(app, key string) option {
 	return func(t *kube.PodTemplateSpec) { t.Spec.Affinity = &kube.Affinity{PodAntiAffinity: term(app, key)} }
 }
 
-func near(app, key string) option {
-	return func(t *kube.PodTemplateSpec) { t.Spec.Affinity = &kube.Affinity{PodAffinity: term(app, key)} }
+func near(app string) option {
+	return func(t *kube.PodTemplateSpec) { t.Spec.Affinity = &kube.Affinity{PodAffinity: term(app, zone)} }
 }
 
 func spread(key string, maxSkew int32) option {

@@ -153,11 +153,11 @@ func drawDrain(t *rapid.T, maxNodes, maxApps int) drain {
 		other := fmt.Sprint("app", rapid.IntRange(0, i).Draw(t, "other"))
 		rules := []option{
 			memory(64), memory(20 << 10), stock, port(80), inZone("a"), avoids(name, hostname), avoids(name, zone), avoids(other, hostname),
-			avoidsAnywhere(other, zone), near(other, zone), spread(zone, 1), spread(hostname, 2), toleratesAll, annotated("karpenter.sh/do-not-disrupt", "true"),
+			avoidsAnywhere(other, zone), near(other), spread(zone, 1), spread(hostname, 2), toleratesAll, annotated("karpenter.sh/do-not-disrupt", "true"),
 		}
 		var options []option
 		if oneIn(t, 2, "linked") { // these make the order matter
-			options = append(options, []option{avoids(other, zone), near(other, zone), spread(zone, 1)}[rapid.IntRange(0, 2).Draw(t, "link")])
+			options = append(options, []option{avoids(other, zone), near(other), spread(zone, 1)}[rapid.IntRange(0, 2).Draw(t, "link")])
 		}
 		for _, k := range rapid.SliceOfNDistinct(rapid.IntRange(0, len(rules)-1), 0, 2, rapid.ID).Draw(t, "rules") {
 			options = append(options, rules[k])
