@@ -79,7 +79,7 @@ func (s *step) roomSuits(pod *kube.Pod) bool {
 	arrival := s.now.Time().Add(lead(s.cfg, s.job, pod, c.mode) + margin)
 	if r.Status.NodeName == c.node {
 		s.reject(r, errors.New("it is on node "+c.node+", which the pod is to leave"))
-	} else if err := r.Holds(pod.Successor()); err != nil {
+	} else if err := r.Holds(s.obs.state.Recreated(pod).Successor()); err != nil {
 		s.reject(r, err)
 	} else if expiry := r.ExpiresAt(); !expiry.IsZero() && expiry.Before(arrival) {
 		s.lose(r, ReasonReservationExpired, "expires at "+kube.At(expiry).String()+", before the replacement could take it")

@@ -31,7 +31,14 @@ func modeObstacles(cfg *Config, state *cluster.State, pod *kube.Pod, mode Mode) 
 		return deny(CodeSchedulerUnsupported,
 			"pod %s/%s is scheduled by %s, which knows no Reservations (see schedulerNames): use mode SurgeFirst or EvictDirectly",
 			pod.Namespace, pod.Name, pod.Scheduler())
-	case mode == SurgeFirst && pod.Spec.NodeName != "":
+	case mode == EvictDirectly || pod.Spec.NodeName == "":
+		return nil
+	}
+	if w := state.Workload(controllerOf(pod).uid); w != nil && w.Spec.Template.Spec.NodeName != "" {
+		return deny(CodePinned, "%s %s puts its pods on node %s without a scheduler: remove nodeName from its template",
+			w.Kind, w.Name, w.Spec.Template.Spec.NodeName)
+	}
+	if mode == SurgeFirst {
 		return surgeObstacles(state, pod)
 	}
 	return nil

@@ -103,6 +103,7 @@ const maxSteering = 32
 // steer builds the Reservation for a move so that it can land only where the
 // replacement could follow it, and otherwise leaves the choice to the scheduler.
 func steer(state *cluster.State, move cluster.Move, options reservation.Options, target string) (*reservation.Reservation, error) {
+	move.Pod = state.Recreated(move.Pod)
 	build := func(only, exclude []string) (*reservation.Reservation, error) {
 		o := options
 		o.Only, o.Exclude = only, slices.Concat(o.Exclude, exclude)

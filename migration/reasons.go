@@ -103,6 +103,8 @@ const (
 	CodeEarlierPodUnready = "EarlierPodUnready"
 	// CodeJobWouldFail refuses to evict a pod whose batch Job could not bear one more failure.
 	CodeJobWouldFail = "JobWouldFail"
+	// CodePinned refuses to move a pod whose template names a node.
+	CodePinned = "Pinned"
 	// CodeSchedulerUnsupported refuses to reserve for a scheduler that knows no Reservations.
 	CodeSchedulerUnsupported = "SchedulerUnsupported"
 	// CodeBlocksOwnReservation refuses when the running pod bars its Reservation from every node that would do.

@@ -266,3 +266,22 @@ func TestATargetNodeHoldsOnlyWhileThePodFitsThere(t *testing.T) {
 	r.pass(15)
 	assert.Equal(t, []string{"b", "c"}, r.destinations())
 }
+
+func TestRoomIsReservedForWhatTheTemplateAsks(t *testing.T) {
+	r := newRig(t)
+	r.workload(kube.KindDeployment, "web", "a", "b")
+	r.edit(r.state.Workload("web-1a-uid"), `{"spec": {"template": {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 4}}}]}}}}`)
+	r.submit("job", "web-0")
+	r.expect("Running Reserving")
+	assert.Equal(t, []string{"c", "d"}, r.destinations())
+	r.place("c")
+	r.expect("Running Evicting")
+}
+
+func TestAPodThatItsTemplatePinsStays(t *testing.T) {
+	r := newRig(t)
+	r.workload(kube.KindStatefulSet, "web", "a", "a")
+	r.edit(r.state.Workload("web-uid"), `{"spec": {"template": {"spec": {"nodeName": "a"}}}}`)
+	r.submit("job", "web-0")
+	r.expect("Failed ForbiddenMigratePod", "nodeName")
+}

@@ -17,12 +17,13 @@ type Move struct {
 	Reserved bool
 }
 
-// FitMove asks which other nodes would take a pod's replacement. It does not
-// change the State.
+// FitMove asks which other nodes would take a pod's replacement, as
+// [State.Recreated] foresees it. It does not change the State.
 func (s *State) FitMove(m Move) *Fit {
 	if m.Pod == nil {
 		return s.Fit(nil)
 	}
+	m.Pod = s.Recreated(m.Pod)
 	return &Fit{state: s, pod: m.Pod.Successor(), move: m}
 }
 
