@@ -163,11 +163,12 @@ func (a *agenda) played(m Move) {
 	}
 	switch {
 	case m.verb == admit || m.verb == reconcile || m.verb == send || m.fault&sendFaults != 0:
-		if a.w.outbox.has(m.key) {
+		switch {
+		case a.w.outbox.has(m.key):
 			a.pushSend(m.key)
-		} else if m.key != (kube.Key{}) {
+		case m.key != (kube.Key{}):
 			a.push(Move{verb: reconcile, key: m.key})
-		} else if m.verb != admit {
+		case m.verb != admit:
 			a.newsForArbiter = true
 		}
 	case m.fault == Crash:

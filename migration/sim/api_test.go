@@ -165,7 +165,7 @@ func TestAPatchDoesWhatItDoesToTheObjectsJSON(t *testing.T) {
 			var want migration.Job
 			require.NoError(t, json.Unmarshal(doc, &want))
 
-			require.NoError(t, w.Patch(jobKey("a"), body))
+			require.NoError(t, w.Patch(jobA, body))
 			got := w.Job("a")
 			want.ResourceVersion, want.Generation = got.ResourceVersion, got.Generation
 			if len(want.Status.Conditions) == 0 {
@@ -180,9 +180,9 @@ func TestAPatchDoesWhatItDoesToTheObjectsJSON(t *testing.T) {
 func TestOnlyAChangeOfSpecRaisesTheGeneration(t *testing.T) {
 	w := world(t, scenario(nil, job("a", "web-0", ""), &kube.Namespace{ObjectMeta: kube.ObjectMeta{Name: "shop"}}))
 	first := w.Job("a").Generation
-	require.NoError(t, w.Patch(jobKey("a"), `{"metadata":{"labels":{"a":"b"}}}`))
+	require.NoError(t, w.Patch(jobA, `{"metadata":{"labels":{"a":"b"}}}`))
 	assert.Equal(t, first, w.Job("a").Generation)
-	require.NoError(t, w.Patch(jobKey("a"), `{"spec":{"paused":true}}`))
+	require.NoError(t, w.Patch(jobA, `{"spec":{"paused":true}}`))
 	assert.Equal(t, first+1, w.Job("a").Generation)
 	assert.NoError(t, w.Patch(kube.Key{Kind: kube.KindNamespace, Name: "shop"}, `{"metadata":{"labels":{"a":"b"}}}`))
 }

@@ -3,6 +3,7 @@ package sim_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -129,7 +130,7 @@ func TestExploreFindsTheOutcomesOfEveryPath(t *testing.T) {
 			return
 		}
 		for _, m := range moves {
-			if next := append(path[:len(path):len(path)], m); m.Fault() == 0 {
+			if next := slices.Concat(path, []sim.Move{m}); m.Fault() == 0 {
 				walk(next, faults)
 			} else if faults > 0 {
 				walk(next, faults-1)

@@ -25,10 +25,10 @@ func TestWhatEachFaultDoes(t *testing.T) {
 		pods     int
 		writes   int // beyond those of a run without faults; 0 is not checked
 	}{
-		{sim.Conflict, jobKey("a"), sets, "Succeeded", 2, 1},
+		{sim.Conflict, jobA, sets, "Succeeded", 2, 1},
 		{sim.TooManyRequests, kube.Key{}, sets, "Succeeded", 2, 1},
-		{sim.ServerError, jobKey("a"), sets, "Succeeded", 2, 1},
-		{sim.LostReply, jobKey("a"), sets, "Succeeded", 2, 1},
+		{sim.ServerError, jobA, sets, "Succeeded", 2, 1},
+		{sim.LostReply, jobA, sets, "Succeeded", 2, 1},
 		{sim.FailBind, podKey("db-0"), sets, "Succeeded", 2, 0},
 		{sim.LoseNode, node, withSuppliedRoom(), "Failed/ReservationExpired", 2, 0},
 		{sim.ExpireReservation, room, withSuppliedRoom(), "Failed/ReservationExpired", 2, 0},
@@ -42,9 +42,9 @@ func TestWhatEachFaultDoes(t *testing.T) {
 		{sim.ScaleUp, dbKey, sets, "Succeeded", 3, 0},
 		{sim.ScaleDown, dbKey, sets, "Failed/ForbiddenMigratePod", 1, 0},
 		{sim.DeleteWorkload, dbKey, sets, "Failed/ForbiddenMigratePod", 0, 0},
-		{sim.PauseJob, jobKey("a"), sets, "Succeeded", 2, 1},
-		{sim.AbortJob, jobKey("a"), sets, "Aborted", 2, 0},
-		{sim.DeleteJob, jobKey("a"), sets, "deleted", 2, 0},
+		{sim.PauseJob, jobA, sets, "Succeeded", 2, 1},
+		{sim.AbortJob, jobA, sets, "Aborted", 2, 0},
+		{sim.DeleteJob, jobA, sets, "deleted", 2, 0},
 	} {
 		t.Run(c.fault.String(), func(t *testing.T) {
 			w := world(t, c.scenario)
@@ -69,7 +69,9 @@ func TestALaggingCacheShowsEachStateOrSkipsThem(t *testing.T) {
 		}
 		w := world(t, s)
 		require.True(t, w.Inject(sim.Lag, kube.Key{Kind: migration.Kind}))
-		require.True(t, w.Inject(sim.EditJob, jobKey("a")) && w.Inject(sim.EditJob, jobKey("a")))
+		for range 2 {
+			require.True(t, w.Inject(sim.EditJob, jobA))
+		}
 		moves, err := sim.ParseTrace(move + " PodMigrationJob")
 		require.NoError(t, err)
 		for w.Moves(); w.Apply(moves...) == nil; {

@@ -52,6 +52,8 @@ type deeds struct {
 	mode      migration.Mode
 	exempt    bool // from limits, so that it may overtake any job and counts against none
 	evicted   bool
+	touched   bool     // its pod was evicted or released
+	elders    []string // the UIDs of the controller's pods that this world had made by then
 }
 
 type maker struct {

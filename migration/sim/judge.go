@@ -206,6 +206,15 @@ func (w *World) judgePod(d *deeds, r *write, old, now *kube.Pod, out release) {
 			r.job.Name, r.action, old.Name, old.UID, d.pod.Name, d.podUID)
 		return
 	}
+	if !d.touched && r.advances() {
+		d.touched = true
+		for p := range w.cluster.Owned(d.controller.UID) {
+			if !w.madeHere(p) {
+				break
+			}
+			d.elders = appended(d.elders, p.UID)
+		}
+	}
 	switch {
 	case r.evicts():
 		d.evicted = true

@@ -39,10 +39,10 @@ func TestAnEvictionIsJudgedByTheWorld(t *testing.T) {
 		{room, `{"spec":{"unschedulable":true}}`, sim.RoomFirst, "unschedulable"},
 		{room, `{"spec":{"ttl":"1s"}}`, sim.RoomFirst, "run out"},
 		{room, `{"spec":{"owners":[{"object":{"name":"other"}}]}}`, sim.RoomFirst, "not for this pod"},
-		{jobKey("a"), `{"spec":{"reservationOptions":{"reservationRef":{"uid":"other"}}}}`, sim.RoomFirst, "not the one"},
+		{jobA, `{"spec":{"reservationOptions":{"reservationRef":{"uid":"other"}}}}`, sim.RoomFirst, "not the one"},
 		{n2, `{"spec":{"unschedulable":true}}`, sim.NoRoundTrip, "cordoned"},
-		{jobKey("a"), `{"spec":{"paused":true}}`, sim.FinalIsFinal, "was paused"},
-		{jobKey("a"), `{"spec":{"podRef":{"uid":"other"}}}`, sim.ThatPodOnly, "uid other"},
+		{jobA, `{"spec":{"paused":true}}`, sim.FinalIsFinal, "was paused"},
+		{jobA, `{"spec":{"podRef":{"uid":"other"}}}`, sim.ThatPodOnly, "uid other"},
 	} {
 		w := unattended(t, withSuppliedRoom())
 		if c.patch == "" {

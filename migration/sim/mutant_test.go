@@ -254,7 +254,7 @@ func TestMutantSurgeEvictsWithoutALiveRead(t *testing.T) {
 }
 
 func TestMutantSurgeNeverPutsThePodBack(t *testing.T) {
-	forgetful := sending(func(job *migration.Job, writes []migration.Request) []migration.Request {
+	forgetful := sending(func(_ *migration.Job, writes []migration.Request) []migration.Request {
 		return slices.DeleteFunc(writes, func(r migration.Request) bool {
 			return patchesPod(r) && strings.Contains(string(r.Body), `"pod-template-hash":"v1"`)
 		})

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/podmove/podmove/migration"
@@ -126,7 +127,7 @@ func (w *World) unfit(r *reservation.Reservation, job *migration.Job, pod *kube.
 	case !expiry.IsZero() && !expiry.After(w.Now()):
 		return "its Reservation had run out"
 	}
-	if err := r.Holds(pod.Successor()); err != nil {
+	if err := r.Holds(w.cluster.Recreated(pod).Successor()); err != nil {
 		return err.Error()
 	}
 	return ""
@@ -178,6 +179,9 @@ func (w *World) awaited(d *deeds) bool {
 	if owner == nil || d.inherited || w.history.churned.has(owner.UID) || w.cluster.Census(owner.UID).Active > owner.Replicas() {
 		return false // in the last case, a pod without a node is the next to be deleted
 	}
+	if owner.Kind == kube.KindStatefulSet && ordinal(d.pod.Name) >= int(owner.Spec.Ordinals.Start)+owner.Replicas() {
+		return false
+	}
 	pending := w.short(owner)
 	for p := range w.cluster.Owned(owner.UID) {
 		if !w.madeHere(p) || p.UID == d.podUID {
@@ -217,7 +221,7 @@ func (w *World) worked(d *deeds, job *migration.Job) bool {
 		if !moved(p) {
 			return false
 		}
-		found = found || p.CreationTimestamp.Time().Unix() >= d.startedAt
+		found = found || !slices.Contains(d.elders, p.UID)
 	}
 	return found
 }

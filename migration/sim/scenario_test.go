@@ -24,9 +24,9 @@ const (
 )
 
 func podKey(name string) kube.Key { return kube.Key{Kind: kube.KindPod, Namespace: "shop", Name: name} }
-func jobKey(name string) kube.Key { return kube.Key{Kind: migration.Kind, Name: name} }
 
 var (
+	jobA   = kube.Key{Kind: migration.Kind, Name: "a"}
 	webKey = kube.Key{Kind: kube.KindDeployment, Namespace: "shop", Name: "web"}
 	dbKey  = kube.Key{Kind: kube.KindStatefulSet, Namespace: "shop", Name: "db"}
 )

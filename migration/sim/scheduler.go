@@ -147,9 +147,9 @@ func (w *World) failBind(o kube.Object) func() {
 
 // mark sets a condition on a pod that is being edited.
 func (w *World) mark(p *kube.Pod, typ string, status kube.ConditionStatus, reason, message string) {
-	others := slices.DeleteFunc(append(make([]kube.Condition, 0, len(p.Status.Conditions)+1), p.Status.Conditions...),
-		func(c kube.Condition) bool { return c.Type == typ })
-	p.Status.Conditions = append(others, kube.Condition{Type: typ, Status: status, Reason: reason, Message: message, LastTransitionTime: w.stamp()})
+	all := append(make([]kube.Condition, 0, len(p.Status.Conditions)+1), p.Status.Conditions...)
+	p.Status.Conditions = append(slices.DeleteFunc(all, func(c kube.Condition) bool { return c.Type == typ }),
+		kube.Condition{Type: typ, Status: status, Reason: reason, Message: message, LastTransitionTime: w.stamp()})
 }
 
 // storing returns the write from one version of a Reservation to the next, or nil if they are the same.

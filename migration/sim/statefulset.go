@@ -14,24 +14,24 @@ const labelRevision = "controller-revision-hash"
 // surplus one, or else the highest outdated one.
 func (w *World) syncStatefulSet(set *kube.Workload) func() {
 	key, was := set.Key(), w.given.workloads[set.UID]
-	pods := slices.SortedStableFunc(w.cluster.Owned(set.UID), func(a, b *kube.Pod) int { return ordinal(a) - ordinal(b) })
+	pods := slices.SortedStableFunc(w.cluster.Owned(set.UID), func(a, b *kube.Pod) int { return ordinal(a.Name) - ordinal(b.Name) })
 	ordered := set.Spec.PodManagementPolicy != "Parallel"
 	first := int(set.Spec.Ordinals.Start)
 	end := first + set.Replicas()
 	settledBelow := func(n int) bool {
-		return !slices.ContainsFunc(pods, func(p *kube.Pod) bool { return ordinal(p) < n && !serving(p) })
+		return !slices.ContainsFunc(pods, func(p *kube.Pod) bool { return ordinal(p.Name) < n && !serving(p) })
 	}
 	// Ordinals that the input had beyond its replicas are not the world's to remove, until the set is scaled.
-	surplus := func(p *kube.Pod) bool { return ordinal(p) >= end && set.Replicas() != was.replicas() }
+	surplus := func(p *kube.Pod) bool { return ordinal(p.Name) >= end && set.Replicas() != was.replicas() }
 
 	var lost *kube.Pod
 	for _, p := range w.vacancies.get(key) {
-		if controllerUID(p) == set.UID && !surplus(p) && !w.objects.has(p.Key()) && (lost == nil || ordinal(p) < ordinal(lost)) {
+		if controllerUID(p) == set.UID && !surplus(p) && !w.objects.has(p.Key()) && (lost == nil || ordinal(p.Name) < ordinal(lost.Name)) {
 			lost = p
 		}
 	}
 	if lost != nil {
-		if ordered && !settledBelow(ordinal(lost)) {
+		if ordered && !settledBelow(ordinal(lost.Name)) {
 			return nil
 		}
 		return func() {
@@ -63,7 +63,7 @@ func (w *World) syncStatefulSet(set *kube.Workload) func() {
 // member makes a pod of the set, with the volumes of the one that had its name before, if any.
 func (w *World) member(set *kube.Workload, before *kube.Pod) *kube.Pod {
 	if before != nil && !w.revised(set) {
-		return before.Successor()
+		return w.cluster.Recreated(before).Successor()
 	}
 	pod := fromTemplate(set)
 	if len(pod.Spec.Containers) == 0 { // the input has no template to speak of
@@ -83,8 +83,8 @@ func (w *World) member(set *kube.Workload, before *kube.Pod) *kube.Pod {
 }
 
 // ordinal is -1 for a pod whose name does not end in a number.
-func ordinal(p *kube.Pod) int {
-	n, err := strconv.ParseUint(p.Name[strings.LastIndexByte(p.Name, '-')+1:], 10, 31)
+func ordinal(pod string) int {
+	n, err := strconv.ParseUint(pod[strings.LastIndexByte(pod, '-')+1:], 10, 31)
 	if err != nil {
 		return -1
 	}

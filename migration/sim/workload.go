@@ -69,7 +69,7 @@ func (w *World) noteVacancy(old, now *kube.Pod) {
 // fill creates the successor of a pod. Without a name, it is given a new one.
 func (w *World) fill(owner kube.Key, like *kube.Pod, name string) *kube.Pod {
 	w.closeVacancies(owner, func(p *kube.Pod) bool { return p == like })
-	return w.spawn(like.Successor(), owner, name)
+	return w.spawn(w.cluster.Recreated(like).Successor(), owner, name)
 }
 
 func (w *World) closeVacancies(owner kube.Key, closed func(*kube.Pod) bool) {
