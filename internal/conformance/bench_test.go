@@ -1,8 +1,12 @@
+//go:build unix
+
 package conformance
 
 import (
 	"encoding/json"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -16,26 +20,24 @@ import (
 	"github.com/podmove/podmove/migration/kube"
 )
 
-const benchNodes = 5000
-
-// measure times one side, and checks that it counts what the other must.
+// measure times one side, and checks that it counts what the other must. It also
+// reports CPU time, which a busy machine disturbs less.
 func measure(b *testing.B, side string, want int, count func() int) {
 	b.Run(side, func(b *testing.B) {
 		require.Equal(b, want, count())
 		b.ReportAllocs()
+		start := cpuTime(b)
 		for b.Loop() {
 			count()
 		}
+		b.ReportMetric(float64(cpuTime(b)-start)/float64(b.N), "cpu-ns/op")
 	})
 }
 
-func countIf[T any](list []T, ok func(T) bool) (n int) {
-	for _, v := range list {
-		if ok(v) {
-			n++
-		}
-	}
-	return n
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func BenchmarkMatchOne(b *testing.B) {

@@ -19,6 +19,17 @@ import (
 	"github.com/podmove/podmove/migration/cluster"
 )
 
+const benchNodes = 5000
+
+func countIf[T any](list []T, ok func(T) bool) (n int) {
+	for _, v := range list {
+		if ok(v) {
+			n++
+		}
+	}
+	return n
+}
+
 // The loaders keep every object and return how many pods there were. Kubernetes'
 // side reads the few nodes and workloads as pods too, and builds no index.
 var loaders = map[string]func(*os.File) (int, error){

@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/client-go/kubernetes/scheme"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"pgregory.net/rapid"
 	"sigs.k8s.io/randfill"
@@ -74,8 +73,10 @@ func TestPodDefaulting(t *testing.T) {
 	seen.expect(t, "complete", "filled in", "BestEffort", "Burstable")
 }
 
-// twins pairs each of Kubernetes' kinds with the type that we decode it into.
-var twins = []struct{ theirs, ours any }{
+// A twin pairs one of Kubernetes' kinds with the type that we decode it into.
+type twin struct{ theirs, ours any }
+
+var twins = []twin{
 	{corev1.Pod{}, kube.Pod{}}, {corev1.Node{}, kube.Node{}}, {corev1.Namespace{}, kube.Namespace{}}, {corev1.Service{}, kube.Service{}},
 	{corev1.PersistentVolume{}, kube.PersistentVolume{}}, {corev1.PersistentVolumeClaim{}, kube.PersistentVolumeClaim{}},
 	{policyv1.PodDisruptionBudget{}, kube.PodDisruptionBudget{}}, {schedulingv1.PriorityClass{}, kube.PriorityClass{}},
@@ -128,18 +129,20 @@ func (c comparison) same(t require.TestingT, path string, ours, theirs reflect.V
 	}
 }
 
-func (c comparison) decode(t require.TestingT, theirs, ours any) {
-	decoded := reflect.New(reflect.TypeOf(ours))
-	require.NoError(t, json.Unmarshal([]byte(text(t, theirs)), decoded.Interface()))
-	c.same(t, fmt.Sprintf("%T", theirs), decoded, reflect.ValueOf(theirs))
+// decode reads one text into each side's type, and compares.
+func (c comparison) decode(t require.TestingT, data []byte, kind twin) {
+	theirs, ours := reflect.New(reflect.TypeOf(kind.theirs)), reflect.New(reflect.TypeOf(kind.ours))
+	require.NoError(t, json.Unmarshal(data, theirs.Interface()))
+	require.NoError(t, json.Unmarshal(data, ours.Interface()))
+	c.same(t, theirs.Elem().Type().Name(), ours, theirs)
 }
 
 // Every field of Kubernetes' object is filled at random, those that we leave out too.
 func TestJSONDecoding(t *testing.T) {
 	found := comparison{}
 	rapid.Check(t, func(t *rapid.T) {
-		twin := pick(t, twins...)
-		object := reflect.New(reflect.TypeOf(twin.theirs)).Interface()
+		kind := pick(t, twins...)
+		object := reflect.New(reflect.TypeOf(kind.theirs)).Interface()
 		randfill.NewWithSeed(rapid.Int64().Draw(t, "seed")).NilChance(0.2).NumElements(0, 2).Funcs(
 			func(q *resource.Quantity, c randfill.Continue) {
 				*q = *resource.NewMilliQuantity(c.Int63n(1<<20)*[]int64{1, 1000, 1024000}[c.Intn(3)], []resource.Format{resource.DecimalSI, resource.BinarySI}[c.Intn(2)])
@@ -150,7 +153,7 @@ func TestJSONDecoding(t *testing.T) {
 			func(v *metav1.Time, c randfill.Continue) { *v = metav1.Unix(c.Int63n(1<<33), c.Int63n(1e9)) },
 			func(v *metav1.FieldsV1, _ randfill.Continue) { v.Raw = []byte("{}") },
 		).Fill(object)
-		found.decode(t, object, twin.ours)
+		found.decode(t, []byte(text(t, object)), kind)
 	})
 	for field, ok := range found {
 		require.True(t, ok, "no kind has the field %s", field)
@@ -164,12 +167,9 @@ func TestJSONDecodingOfARealCluster(t *testing.T) {
 	require.NoError(t, json.Unmarshal(data, &list))
 	compared := 0
 	for _, item := range list.Items {
-		theirs, _, _ := scheme.Codecs.UniversalDeserializer().Decode(item, nil, nil) // nil for Koordinator's kinds
-		for _, twin := range twins {
-			if reflect.TypeOf(theirs) == reflect.PointerTo(reflect.TypeOf(twin.theirs)) {
-				ours := reflect.New(reflect.TypeOf(twin.ours))
-				require.NoError(t, json.Unmarshal(item, ours.Interface()))
-				comparison{}.same(t, fmt.Sprintf("%T", theirs), ours, reflect.ValueOf(theirs))
+		for _, kind := range twins {
+			if reflect.TypeOf(kind.theirs).Name() == as[metav1.TypeMeta](t, item).Kind {
+				comparison{}.decode(t, item, kind)
 				compared++
 			}
 		}
