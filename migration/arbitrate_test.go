@@ -238,6 +238,17 @@ func TestPolicyThatLooksAtOtherObjects(t *testing.T) {
 	}
 }
 
+func TestNodeFitWaitsForRoom(t *testing.T) {
+	r := newRig(t)
+	r.configure(`{"nodeFit": true}`)
+	r.workload(kube.KindDeployment, "web", "a", "b")
+	r.edit(r.pod("web-0"), `{"spec": {"nodeSelector": {"zone": "a"}}}`)
+	r.submit("job", "web-0", evictDirectly)
+	r.expect("Pending NoNodeFits")
+	r.edit(r.state.Node("d"), `{"metadata": {"labels": {"zone": "a"}}}`)
+	r.expect("Running Evicting")
+}
+
 func TestARoundCountsWhatItAdmitsAndNotWhatItChecks(t *testing.T) {
 	r := crowd(t)
 	round := migration.NewRound(r.cfg, r.state, nil, r.now)

@@ -80,14 +80,28 @@ func mountsDisk(v kube.Volume) bool {
 }
 
 // nodeFitObstacles applies the nodeFit setting.
-func nodeFitObstacles(state *cluster.State, pod *kube.Pod, among *kube.LabelSelector) []evict.Reason {
-	for node := range state.FitMove(cluster.Move{Pod: pod}).Nodes() {
-		if among.Matches(node.Labels) {
-			return nil
-		}
+func (r *Round) nodeFitObstacles(pod *kube.Pod) []evict.Reason {
+	fit := r.state.FitMove(cluster.Move{Pod: pod})
+	if r.cfg.NodeSelector == "" && firstNode(fit, nil) != nil ||
+		slices.ContainsFunc(r.selectedNodes(), func(node string) bool { return fit.On(node).Fits() }) {
+		return nil
 	}
 	return hold(CodeNoNodeFits, "no other node within nodeSelector would take the replacement of %s/%s: add room, or turn nodeFit off",
 		pod.Namespace, pod.Name)
+}
+
+// selectedNodes lists the nodes that nodeSelector names. An empty or malformed one names none.
+func (r *Round) selectedNodes() []string {
+	if r.selected == nil && r.cfg.NodeSelector != "" {
+		r.selected = []string{}
+		selector, _ := kube.ParseLabelSelector(r.cfg.NodeSelector)
+		for node := range r.state.Nodes() {
+			if selector.Matches(node.Labels) {
+				r.selected = append(r.selected, node.Name)
+			}
+		}
+	}
+	return r.selected
 }
 
 // noDestination says that a Reservation could be placed only where it would be of no use.

@@ -31,7 +31,7 @@ type Round struct {
 	siblings     map[string]*family // by the controller's UID
 
 	unfinished map[string]bool // by job name; made when first needed
-	fitAmong   *kube.LabelSelector
+	selected   []string        // likewise
 	counted    countedBudgets
 }
 
@@ -46,12 +46,6 @@ func NewRound(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) *Ro
 		nodes: make(map[string]int, room), namespaces: map[string]*tally{}, workloads: make(map[string]*tally, room),
 		pods: make(map[string]*Job, room), reservations: make(map[string]*Job, room), siblings: make(map[string]*family, room),
 		budgets: map[kube.Key]int{}, counted: countedBudgets{},
-	}
-	if cfg.NodeFit && !cfg.Skips("NodeFit") {
-		var err error
-		if r.fitAmong, err = kube.ParseLabelSelector(cfg.NodeSelector); err != nil { // then no node is within it
-			r.fitAmong = &kube.LabelSelector{MatchExpressions: make([]kube.LabelSelectorRequirement, 1)}
-		}
 	}
 	forgotten := now.Add(-cfg.RateWindow())
 	for _, job := range jobs {
@@ -177,8 +171,8 @@ func (r *Round) judge(job *Job, pod *kube.Pod) candidate {
 	if c.surges() {
 		add(surgeUsedUp(r.state, pod, c.scale, workload.surging))
 	}
-	if c.reasons == nil && r.fitAmong != nil && !c.unscheduled {
-		add(nodeFitObstacles(r.state, pod, r.fitAmong))
+	if c.reasons == nil && r.cfg.NodeFit && !r.cfg.Skips("NodeFit") && !c.unscheduled {
+		add(r.nodeFitObstacles(pod))
 	}
 	if c.reasons == nil && (c.own || c.reservation == "") {
 		add(placementObstacles(r.cfg, r.state, pod, c.mode))
