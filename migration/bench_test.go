@@ -94,6 +94,7 @@ func TestTheCostOfAJob(t *testing.T) {
 	assert.Equal(t, migration.Succeeded, job.Status.Phase)
 	assert.Equal(t, 8, writes)
 	assert.NotEmpty(t, sink.Body)
+	assert.Nil(t, f.wait(cfg).Patch)
 	assert.LessOrEqual(t, testing.AllocsPerRun(20, func() { f.play(cfg, true) }), 250.0)
 	assert.Zero(t, testing.AllocsPerRun(20, func() { f.wait(cfg) }))
 }
