@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/podmove/podmove/affinity"
@@ -37,11 +36,13 @@ type Options struct {
 //
 // A Reservation can be read from any namespace, so it gets only what scheduling
 // needs: labels, requests and limits, host ports, volume claims, placement rules,
-// priority and Koordinator's scheduling requests.
+// priority and, of the annotations, only Koordinator's resource-spec,
+// numa-topology-spec, device-allocate-hint, device-joint-allocate and
+// gpu-partition-spec.
 //
-// Whatever a template says, the result is allocate-once and avoids the pod's node.
-// A nodeName in the template becomes node affinity. The result shares memory with
-// the pod and the options.
+// Whatever a template says, the result is allocate-once, avoids the pod's node and
+// is a member of no gang. A nodeName in the template becomes node affinity. The
+// result shares memory with the pod and the options.
 func ForPod(pod *kube.Pod, o Options) (*Reservation, error) {
 	if pod == nil {
 		return nil, errors.New("no pod to reserve room for")
@@ -78,6 +79,8 @@ func ForPod(pod *kube.Pod, o Options) (*Reservation, error) {
 	if len(o.Annotations) > 0 {
 		r.Annotations = overlay(r.Annotations, o.Annotations)
 	}
+	leaveGang(&r.ObjectMeta)
+	leaveGang(&r.Spec.Template.ObjectMeta)
 	own.once, r.Spec.AllocateOnce = true, &own.once
 	own.steer(&r.Spec.Template.Spec, pod.Spec.NodeName, &o)
 	return r, nil
@@ -134,7 +137,7 @@ func (own *parts) steer(spec *kube.PodSpec, home string, o *Options) {
 // describe names each field that it copies, so that one added to kube.Pod stays private.
 func describe(t *kube.PodTemplateSpec, pod *kube.Pod) {
 	from, to := &pod.Spec, &t.Spec
-	t.Namespace, t.Labels = pod.Namespace, pod.Labels
+	t.Namespace, t.Labels, t.Annotations = pod.Namespace, pod.Labels, requestsAmong(pod.Annotations)
 	to.SchedulerName, to.PreemptionPolicy = from.SchedulerName, from.PreemptionPolicy
 	to.Priority, to.PriorityClassName = from.Priority, from.PriorityClassName
 	to.NodeSelector, to.Affinity = from.NodeSelector, from.Affinity
@@ -146,21 +149,6 @@ func describe(t *kube.PodTemplateSpec, pod *kube.Pod) {
 			t.Spec.Volumes = append(t.Spec.Volumes, kube.Volume{Name: v.Name, PersistentVolumeClaim: v.PersistentVolumeClaim})
 		}
 	}
-	for key, value := range pod.Annotations {
-		if isSchedulingRequest(key) {
-			if t.Annotations == nil {
-				t.Annotations = map[string]string{}
-			}
-			t.Annotations[key] = value
-		}
-	}
-}
-
-// isSchedulingRequest leaves out Koordinator's records of the old placement, and
-// what a pod says about Reservations, which makes no sense in one.
-func isSchedulingRequest(key string) bool {
-	name, ok := strings.CutPrefix(key, prefix)
-	return ok && name != "resource-status" && name != "device-allocated" && !strings.Contains(name, "reserv")
 }
 
 func containers(from []kube.Container) []kube.Container {
