@@ -13,17 +13,19 @@ import (
 // Allocate returns r as it is once the pod has taken it. If a pod of that UID has it
 // already, that is r itself.
 //
-// The error is one from [Reservation.Usable], [ErrNotOwner] or, under [Restricted],
-// [ErrTooSmall]. It is never [ErrUnschedulable], since a pod may tolerate that.
+// The error is one from [Reservation.Usable], [ErrNotOwner] as [Reservation.Holds]
+// gives it or, under [Restricted], [ErrTooSmall]. A pod whose [AnnotationAffinity]
+// names r or tolerates a cordon is spared [ErrUnschedulable].
 func Allocate(r *Reservation, pod *kube.Pod, now time.Time) (*Reservation, error) {
-	if pod != nil && pod.UID != "" && slices.ContainsFunc(r.Status.CurrentOwners, func(o kube.ObjectReference) bool { return o.UID == pod.UID }) {
+	if r != nil && pod != nil && pod.UID != "" && slices.ContainsFunc(r.Status.CurrentOwners, func(o kube.ObjectReference) bool { return o.UID == pod.UID }) {
 		return r, nil
 	}
-	if err := r.Usable(now); err != nil && !errors.Is(err, ErrUnschedulable) {
-		return nil, err
+	unusable := r.Usable(now)
+	if unusable != nil && !errors.Is(unusable, ErrUnschedulable) {
+		return nil, unusable
 	}
-	if !r.Owns(pod) {
-		return nil, errNoOwnerMatches
+	if err := r.admits(pod); err != nil {
+		return nil, cmp.Or(unusable, err)
 	}
 	requests := pod.Requests()
 	if r.Spec.AllocatePolicy == Restricted {
@@ -73,8 +75,11 @@ type allocation struct {
 }
 
 // AllocatedTo returns the Reservation that the pod took, which may be long gone.
-// Both results are empty if it took none, or the annotation is malformed.
+// Both results are empty if it is nil or took none, or the annotation is malformed.
 func AllocatedTo(pod *kube.Pod) (name, uid string) {
+	if pod == nil {
+		return "", ""
+	}
 	text := pod.Annotations[AnnotationAllocated]
 	if text == "" {
 		return "", ""

@@ -68,6 +68,17 @@ func (w *wish) parse(text string) (err error) {
 	return err
 }
 
+// contradicts reports whether a Reservation's own labels, which override those of
+// its node, rule out the reservationSelector.
+func (w *wish) contradicts(labels map[string]string) bool {
+	for key, want := range w.Selector {
+		if value, ok := labels[key]; ok && value != want {
+			return true
+		}
+	}
+	return false
+}
+
 // Required reports whether the pod may run only in a Reservation.
 func (d *Demand) Required() bool { return d.wish != nil }
 
@@ -81,7 +92,7 @@ func (d *Demand) Ignores() bool { return d.ignores }
 // A terminating Reservation matches no pod. Koordinator's scheduler lets a pod
 // match one by name or toleration, and then fails to bind it.
 func (d *Demand) Matches(r *Reservation, node *kube.Node) bool {
-	if r.Terminating() || !r.Owns(d.pod) || d.objection(r) != "" {
+	if !r.Owns(d.pod) || r.Terminating() || d.objection(r) != "" {
 		return false
 	}
 	w := d.wish
@@ -95,7 +106,7 @@ func (d *Demand) Matches(r *Reservation, node *kube.Node) bool {
 	return w.matcher.MatchesLabels(r.Name, labels)
 }
 
-// objection says what, apart from owners and selectors, keeps the pod from r.
+// objection says what, apart from owners and the labels of its node, keeps the pod from r.
 func (d *Demand) objection(r *Reservation) string {
 	w := d.wish
 	switch {
@@ -109,6 +120,8 @@ func (d *Demand) objection(r *Reservation) string {
 		return "it has spec.unschedulable set"
 	case w != nil && affinity.Untolerated(w.Tolerations, r.Spec.Taints) != nil:
 		return "the pod's annotation " + AnnotationAffinity + " does not tolerate its taints"
+	case w != nil && w.contradicts(r.Labels):
+		return "the pod's annotation " + AnnotationAffinity + " selects other labels"
 	}
 	for _, name := range d.exact {
 		want, wanted := d.requests[name]

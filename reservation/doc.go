@@ -32,4 +32,11 @@
 //
 // Choosing among nodes and Reservations needs the whole cluster, and is the work
 // of package cluster.
+//
+// # Nil
+//
+// A nil Reservation is one that does not exist, as a lookup returns it. It is not
+// available, matchable or usable, and owns, holds and matches no pod. [Allocate]
+// refuses it, and Bind, Unplaced, Expire and Sync return nil for it. Anywhere else,
+// a pointer must not be nil unless the function's comment says so.
 package reservation

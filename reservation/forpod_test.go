@@ -196,3 +196,13 @@ func FuzzTemplate(f *testing.F) {
 		require.True(t, json.Valid([]byte(encode(t, r))))
 	})
 }
+
+func TestValuesEncodeAsPointersDo(t *testing.T) {
+	template, err := reservation.ParseTemplate([]byte(`{"spec": {"preAllocationPolicy": {"mode": "Default"}}}`))
+	require.NoError(t, err)
+	r, err := reservation.ForPod(pod(t), reservation.Options{Template: template})
+	require.NoError(t, err)
+	assert.Contains(t, encode(t, *r), "preAllocationPolicy")
+	assert.Equal(t, encode(t, r), encode(t, *r))
+	assert.Equal(t, encode(t, template), encode(t, *template))
+}

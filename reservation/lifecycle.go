@@ -20,13 +20,11 @@ const (
 const (
 	reasonSucceeded = "Succeeded"
 	reasonExpired   = "Expired"
-	// retention is how long the scheduler keeps a Reservation that has ended.
-	retention = 24 * time.Hour
 )
 
 // Bind returns r placed on a node. It returns r itself if r is placed or has ended.
 func Bind(r *Reservation, node string, now time.Time) *Reservation {
-	if r.Status.NodeName != "" || r.Status.Phase.Final() || node == "" {
+	if r.over() || r.Status.NodeName != "" || node == "" {
 		return r
 	}
 	next, at := *r, kube.At(now)
@@ -40,8 +38,10 @@ func Bind(r *Reservation, node string, now time.Time) *Reservation {
 // Unplaced returns r with the scheduler's message on why no node takes it. It
 // returns r itself if r says so already, is placed or has ended.
 func Unplaced(r *Reservation, message string, now time.Time) *Reservation {
-	old := kube.FindCondition(r.Status.Conditions, ConditionScheduled)
-	if r.Status.NodeName != "" || r.Status.Phase.Final() || old != nil && old.Status == kube.ConditionFalse && old.Message == message {
+	if r.over() || r.Status.NodeName != "" {
+		return r
+	}
+	if old := kube.FindCondition(r.Status.Conditions, ConditionScheduled); old != nil && old.Status == kube.ConditionFalse && old.Message == message {
 		return r
 	}
 	next := *r
@@ -54,7 +54,7 @@ func Unplaced(r *Reservation, message string, now time.Time) *Reservation {
 
 // Expire returns r Failed for having expired, or r itself if it has ended.
 func Expire(r *Reservation, now time.Time) *Reservation {
-	if r.Status.Phase.Final() {
+	if r.over() {
 		return r
 	}
 	next := *r
@@ -66,13 +66,16 @@ func Expire(r *Reservation, now time.Time) *Reservation {
 // time is up or its node, given as nil, is gone. Otherwise it lists as current
 // owners those of the pods that are on the node and record having taken r, and the
 // first of them ends an allocate-once Reservation. It returns r itself if nothing
-// changes.
+// changes. Nil pods are none.
 func Sync(r *Reservation, node *kube.Node, pods iter.Seq[*kube.Pod], now time.Time) *Reservation {
-	if r.Status.NodeName == "" || r.Status.Phase.Final() {
+	if r.over() || r.Status.NodeName == "" {
 		return r
 	}
 	if node == nil || r.overdue(now) {
 		return Expire(r, now)
+	}
+	if pods == nil {
+		pods = slices.Values([]*kube.Pod{})
 	}
 	var owners []kube.ObjectReference
 	allocated := kube.ResourceList{}
@@ -96,19 +99,8 @@ func sameAmounts(a, b kube.ResourceList) bool {
 	return maps.EqualFunc(a, b, func(x, y kube.Quantity) bool { return x.Cmp(y) == 0 })
 }
 
-// CollectedAt returns the time after which the scheduler deletes a Reservation
-// that was taken or has expired, or the zero time for any other. If its node is
-// gone, the scheduler does not wait for that time.
-func (r *Reservation) CollectedAt() time.Time {
-	switch c := kube.FindCondition(r.Status.Conditions, ConditionReady); {
-	case c == nil:
-	case r.Status.Phase == Succeeded:
-		return c.LastProbeTime.Time().Add(retention)
-	case r.Status.Phase == Failed && c.Reason == reasonExpired:
-		return c.LastTransitionTime.Time().Add(retention)
-	}
-	return time.Time{}
-}
+// over reports whether r has ended or is gone.
+func (r *Reservation) over() bool { return r == nil || r.Status.Phase.Final() }
 
 // end and put change r, which must be a copy of the caller's own.
 func (r *Reservation) end(phase Phase, reason string, now time.Time) {

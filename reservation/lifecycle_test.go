@@ -28,14 +28,12 @@ func TestLifeOfAReservation(t *testing.T) {
 	r := reservation.Unplaced(room(t, pending), "no room", noon)
 	assert.Same(t, r, reservation.Unplaced(r, "no room", noon.Add(time.Second)))
 	assert.Same(t, r, reservation.Sync(r, nil, pods(), noon.Add(100*time.Hour)), "one that is not placed never expires")
-	assert.Zero(t, r.CollectedAt())
 	r = reservation.Unplaced(r, "still none", noon.Add(time.Second))
 	assert.JSONEq(t, `{"phase": "Pending", "conditions": [{"type": "Scheduled", "status": "False", "reason": "Unschedulable",
 		"message": "still none", "lastProbeTime": "2026-03-01T12:00:01Z", "lastTransitionTime": "2026-03-01T12:00:00Z"}]}`, encode(t, r.Status))
 
 	r = reservation.Bind(r, "b", noon.Add(time.Minute))
 	require.NoError(t, r.Usable(noon))
-	assert.Zero(t, r.CollectedAt())
 
 	taken := reservation.Sync(r, nodeB, pods(tenant(t, r, 2)), noon.Add(time.Hour))
 	assert.JSONEq(t, `{"phase": "Succeeded", "nodeName": "b", "allocatable": {"cpu": "2"}, "allocated": {"cpu": "1"},
@@ -43,12 +41,10 @@ func TestLifeOfAReservation(t *testing.T) {
 		{"type": "Scheduled", "status": "True", "reason": "Scheduled", "lastProbeTime": "2026-03-01T12:01:00Z", "lastTransitionTime": "2026-03-01T12:01:00Z"},
 		{"type": "Ready", "status": "False", "reason": "Succeeded", "lastProbeTime": "2026-03-01T13:00:00Z", "lastTransitionTime": "2026-03-01T12:01:00Z"}]}`,
 		encode(t, taken.Status))
-	assert.Equal(t, noon.Add(25*time.Hour), taken.CollectedAt())
 
 	late := reservation.Sync(r, nodeB, pods(tenant(t, r, 2)), noon.Add(25*time.Hour))
 	assert.Equal(t, reservation.Failed, late.Status.Phase)
 	assert.Empty(t, late.Status.CurrentOwners, "expiry comes before upkeep")
-	assert.Equal(t, noon.Add(49*time.Hour), late.CollectedAt())
 
 	assert.Equal(t, reservation.Failed, reservation.Sync(room(t, `{"spec": {"ttl": "0s"}}`), nil, pods(), noon).Status.Phase, "its node is gone")
 }
@@ -81,6 +77,7 @@ func TestHoldsAndAllocate(t *testing.T) {
 		withMemory      = `{"status": {"allocatable": {"memory": "1Gi"}}}`
 		onlyMemory      = annotated(scheduling+"reservation-restricted-options", `{"resources": ["memory", "gpu"]}`)
 		onlyGPU         = annotated(scheduling+"reservation-restricted-options", `{"resources": ["gpu"]}`)
+		gold            = `{"metadata": {"labels": {"tier": "gold"}}}`
 		oneSlot         = `{"status": {"allocatable": {"pods": "1"}}}`
 	)
 	for name, c := range map[string]struct {
@@ -90,7 +87,14 @@ func TestHoldsAndAllocate(t *testing.T) {
 	}{
 		"exactly":               {nil, requesting(`"cpu": "2", "memory": "0"`), nil, nil},
 		"a stranger":            {nil, `{"metadata": {"labels": null}}`, notOwner, notOwner},
-		"it names another":      {nil, annotated(reservation.AnnotationAffinity, `{"name": "x"}`), notOwner, nil},
+		"it names another":      {nil, annotated(reservation.AnnotationAffinity, `{"name": "x"}`), notOwner, notOwner},
+		"it selects another":    {[]string{gold}, annotated(reservation.AnnotationAffinity, `{"reservationSelector": {"tier": "tin"}}`), notOwner, notOwner},
+		"its node may match":    {[]string{gold}, annotated(reservation.AnnotationAffinity, `{"reservationSelector": {"tier": "gold", "zone": "1"}}`), nil, nil},
+		"a malformed wish":      {nil, annotated(reservation.AnnotationAffinity, `{`), notOwner, notOwner},
+		"it wants another size": {nil, annotated(scheduling+"exact-match-reservation", `{"resourceNames": ["cpu"]}`), notOwner, notOwner},
+		"it ignores them":       {nil, `{"metadata": {"labels": {"` + reservation.LabelIgnored + `": "true"}}}`, notOwner, notOwner},
+		"cordoned":              {[]string{cordoned}, `{}`, notOwner, reservation.ErrUnschedulable},
+		"cordoned, but named":   {[]string{cordoned}, annotated(reservation.AnnotationAffinity, `{"name": "room"}`), nil, nil},
 		"the node gives more":   {nil, requesting(`"cpu": "2001m"`), small, nil},
 		"restricted":            {[]string{restricted}, requesting(`"cpu": "2001m"`), small, small},
 		"unreserved resource":   {[]string{restricted}, requesting(`"memory": "1"`), small, nil},
@@ -194,4 +198,30 @@ func TestPodsWithoutAUIDAreNotTakenForEachOther(t *testing.T) {
 	require.NoError(t, err)
 	_, err = reservation.Allocate(r, pod(t).Successor(), noon)
 	assert.ErrorIs(t, err, reservation.ErrTaken)
+}
+
+func TestNilIsAReservationThatDoesNotExist(t *testing.T) {
+	var r *reservation.Reservation
+	p := pod(t)
+	demand, err := reservation.DemandOf(p)
+	require.NoError(t, err)
+	assert.False(t, r.Available() || r.Matchable() || r.Owns(p) || demand.Matches(r, nodeB))
+	assert.ErrorIs(t, r.Usable(noon), reservation.ErrNotAvailable)
+	assert.ErrorIs(t, r.Holds(p), reservation.ErrNotOwner)
+	_, err = reservation.Allocate(r, p, noon)
+	assert.ErrorIs(t, err, reservation.ErrNotAvailable)
+	assert.Nil(t, reservation.Bind(r, "b", noon))
+	assert.Nil(t, reservation.Unplaced(r, "no room", noon))
+	assert.Nil(t, reservation.Expire(r, noon))
+	assert.Nil(t, reservation.Sync(r, nodeB, pods(p), noon))
+}
+
+func TestOtherNils(t *testing.T) {
+	assert.Empty(t, reservation.Sync(room(t, shared, occupied), nodeB, nil, noon).Status.CurrentOwners)
+	assert.Nil(t, reservation.FromPod(nil))
+	name, uid := reservation.AllocatedTo(nil)
+	assert.Empty(t, name+uid)
+	var template *reservation.Template
+	assert.NoError(t, template.Err())
+	assert.Empty(t, template.Name())
 }

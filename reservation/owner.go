@@ -34,7 +34,7 @@ type Controller struct {
 // Owns reports whether the pod matches one of r's owners. One invalid selector
 // among them shuts out every pod, as it does in the scheduler.
 func (r *Reservation) Owns(pod *kube.Pod) bool {
-	return pod != nil && slices.ContainsFunc(r.Spec.Owners, func(o Owner) bool { return o.matches(pod) }) && r.ownersFlaw() == nil
+	return r != nil && pod != nil && slices.ContainsFunc(r.Spec.Owners, func(o Owner) bool { return o.matches(pod) }) && r.ownersFlaw() == nil
 }
 
 func (r *Reservation) ownersFlaw() error {

@@ -66,11 +66,11 @@ func (r *Reservation) PinnedTo() string {
 }
 
 // FromPod returns the Reservation that a pod in operating mode stands for, or nil
-// if the pod lacks [LabelOperatingMode]. The result has the pod's metadata, never
-// expires, is available while the pod is Running and Ready, and is terminating when
-// the pod is. It is a view for matching, not an object to store.
+// if the pod is nil or lacks [LabelOperatingMode]. The result has the pod's metadata,
+// never expires, is available while the pod is Running and Ready, and is terminating
+// when the pod is. It is a view for matching, not an object to store.
 func FromPod(pod *kube.Pod) *Reservation {
-	if pod.Labels[LabelOperatingMode] != "Reservation" {
+	if pod == nil || pod.Labels[LabelOperatingMode] != "Reservation" {
 		return nil
 	}
 	r := &Reservation{

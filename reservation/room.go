@@ -140,8 +140,17 @@ func (r *Reservation) left(name string, all, inner kube.ResourceList) (none kube
 // Holds returns nil if r is for this pod and has room for all that it requests, so
 // that it needs nothing more from the node. Otherwise it returns [ErrNotOwner] or
 // [ErrTooSmall], with the cause. It does not ask whether r is [Reservation.Usable],
-// nor try the selectors in the pod's [AnnotationAffinity], which need the node.
+// and it passes the selectors in the pod's [AnnotationAffinity] that the labels of
+// a node could meet: [Demand.Matches] tries those.
 func (r *Reservation) Holds(pod *kube.Pod) error {
+	if err := r.admits(pod); err != nil {
+		return err
+	}
+	return r.shortage(pod.Requests(), func(string) bool { return true })
+}
+
+// admits is [Demand.Matches] with a cause, as far as that needs no node.
+func (r *Reservation) admits(pod *kube.Pod) error {
 	if !r.Owns(pod) {
 		return errNoOwnerMatches
 	}
@@ -152,7 +161,7 @@ func (r *Reservation) Holds(pod *kube.Pod) error {
 	if why := d.objection(r); why != "" {
 		return fmt.Errorf("%w: %s", ErrNotOwner, why)
 	}
-	return r.shortage(pod.Requests(), func(string) bool { return true })
+	return nil
 }
 
 var errNoOwnerMatches = fmt.Errorf("%w: no entry of spec.owners matches", ErrNotOwner)

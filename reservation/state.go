@@ -19,12 +19,14 @@ var (
 	ErrTooSmall      = errors.New("the Reservation is too small")
 )
 
+var errMissing = fmt.Errorf("%w: it does not exist", ErrNotAvailable)
+
 const defaultTTL = 24 * time.Hour
 
 // Available reports whether the scheduler has placed r and r has not ended. Such
 // a Reservation holds its room even while no pod may take it: see [Reservation.Usable].
 func (r *Reservation) Available() bool {
-	return r.Status.Phase == Available && r.Status.NodeName != ""
+	return r != nil && r.Status.Phase == Available && r.Status.NodeName != ""
 }
 
 // Once reports whether the first pod to take r ends it.
@@ -41,9 +43,12 @@ func (r *Reservation) Matchable() bool { return r.Available() && !r.taken() && r
 
 // Usable returns nil if an owner could take r now. Otherwise it returns the first
 // that applies of [ErrTerminating], [ErrTaken], [ErrExpired] for a Failed one,
-// [ErrMalformed], [ErrNotAvailable], [ErrExpired] and [ErrUnschedulable].
+// [ErrMalformed], [ErrNotAvailable], [ErrExpired] and [ErrUnschedulable]. A nil r
+// is [ErrNotAvailable].
 func (r *Reservation) Usable(now time.Time) error {
 	switch {
+	case r == nil:
+		return errMissing
 	case r.Terminating():
 		return ErrTerminating
 	case r.taken():

@@ -18,7 +18,7 @@ const maxTemplateSize = 1 << 20
 // [ForPod] to complete. It keeps its JSON, so no field is lost on the way.
 //
 // Decoding a Template never fails, so that one malformed job does not spoil the
-// list that it came in. Ask [Template.Err]. The zero Template sets nothing.
+// list that it came in. Ask [Template.Err]. A nil or zero Template sets nothing.
 type Template struct {
 	text string // as written
 	set  []byte // metadata and spec, without nulls
@@ -82,10 +82,20 @@ func decode(data []byte) (*Reservation, error) {
 
 // Err says what is wrong with the template, naming the field, or is nil. A
 // template may be up to 1 MiB long, with objects nested up to 100 deep.
-func (t *Template) Err() error { return t.err }
+func (t *Template) Err() error {
+	if t == nil {
+		return nil
+	}
+	return t.err
+}
 
 // Name returns the template's metadata.name, which may be empty.
-func (t *Template) Name() string { return t.name }
+func (t *Template) Name() string {
+	if t == nil {
+		return ""
+	}
+	return t.name
+}
 
 // Equal reports whether the two templates were written alike.
 func (t *Template) Equal(other *Template) bool {
@@ -100,15 +110,15 @@ func (t *Template) UnmarshalJSON(data []byte) error {
 }
 
 // MarshalJSON returns the template as it was written.
-func (t *Template) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(t.text, "{}")), nil }
+func (t Template) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(t.text, "{}")), nil }
 
 // modelled encodes only what a Reservation's structs hold.
 type modelled Reservation
 
 // MarshalJSON encodes r over r.Source, if it has one. A field that the structs
 // lack is kept, unless it is inside a list that has since been changed.
-func (r *Reservation) MarshalJSON() ([]byte, error) {
-	now, err := json.Marshal((*modelled)(r))
+func (r Reservation) MarshalJSON() ([]byte, error) {
+	now, err := json.Marshal((*modelled)(&r))
 	if err != nil || r.Source == nil {
 		return now, err
 	}
