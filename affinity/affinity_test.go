@@ -254,7 +254,7 @@ func TestTolerations(t *testing.T) {
 		{Key: "gpu", Operator: "Gt", Value: "4"}:                          false,
 		{Key: "gpu", Operator: "equal", Value: "5"}:                       false,
 	} {
-		assert.Equal(t, want, affinity.Tolerates([]kube.Toleration{{Key: "other"}, toleration}, &taint), "%+v", toleration)
+		assert.Equal(t, want, affinity.Untolerated([]kube.Toleration{{Key: "other"}, toleration}, []kube.Taint{taint}) == nil, "%+v", toleration)
 	}
 
 	taints := []kube.Taint{{Key: "soft", Effect: "PreferNoSchedule"}, taint, {Key: "down", Effect: "NoExecute"}}

@@ -16,5 +16,7 @@
 // would bring an empty term to life. [ExcludeNodes] and [OnlyNodes] narrow a
 // selector by exactly the nodes named, in a form that the API server accepts.
 //
-// [Untolerated], [Tolerates] and [ToleratesCordon] cover taints.
+// [Untolerated] and [ToleratesCordon] cover taints.
+//
+// A pointer to a pod or a node must not be nil unless the function's comment says so.
 package affinity

@@ -2,9 +2,8 @@ package affinity
 
 import "github.com/podmove/podmove/migration/kube"
 
-// Tolerates reports whether one of the tolerations covers the taint. The operators
-// Gt and Lt cover nothing, as in a cluster with the default feature gates.
-func Tolerates(tolerations []kube.Toleration, taint *kube.Taint) bool {
+// tolerates reports whether one of the tolerations covers the taint.
+func tolerates(tolerations []kube.Toleration, taint *kube.Taint) bool {
 	for i := range tolerations {
 		t := &tolerations[i]
 		if t.Effect != "" && t.Effect != taint.Effect || t.Key != "" && t.Key != taint.Key {
@@ -19,9 +18,10 @@ func Tolerates(tolerations []kube.Toleration, taint *kube.Taint) bool {
 
 // Untolerated returns the first taint that keeps out a pod with these
 // tolerations, or nil. Only the effects NoSchedule and NoExecute keep pods out.
+// The operators Gt and Lt tolerate nothing, as with the default feature gates.
 func Untolerated(tolerations []kube.Toleration, taints []kube.Taint) *kube.Taint {
 	for i := range taints {
-		if t := &taints[i]; (t.Effect == "NoSchedule" || t.Effect == "NoExecute") && !Tolerates(tolerations, t) {
+		if t := &taints[i]; (t.Effect == "NoSchedule" || t.Effect == "NoExecute") && !tolerates(tolerations, t) {
 			return t
 		}
 	}
@@ -31,5 +31,5 @@ func Untolerated(tolerations []kube.Toleration, taints []kube.Taint) *kube.Taint
 // ToleratesCordon reports whether a pod with these tolerations may be scheduled
 // to a node that has spec.unschedulable set.
 func ToleratesCordon(tolerations []kube.Toleration) bool {
-	return Tolerates(tolerations, &kube.Taint{Key: "node.kubernetes.io/unschedulable", Effect: "NoSchedule"})
+	return tolerates(tolerations, &kube.Taint{Key: "node.kubernetes.io/unschedulable", Effect: "NoSchedule"})
 }

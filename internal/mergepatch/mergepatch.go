@@ -11,11 +11,11 @@ import (
 	"fmt"
 )
 
-// MaxDepth is how many objects may lie within each other on a path that is merged
+// maxDepth is how many objects may lie within each other on a path that is merged
 // or compared.
-const MaxDepth = 100
+const maxDepth = 100
 
-var errDepth = fmt.Errorf("objects are nested more than %d deep", MaxDepth)
+var errDepth = fmt.Errorf("objects are nested more than %d deep", maxDepth)
 
 // Apply returns doc with the patch merged in.
 func Apply(doc, patch []byte) ([]byte, error) {
@@ -50,7 +50,7 @@ func merge(out, doc, patch []byte, depth int) (_ []byte, err error) {
 	if !isObject(patch) {
 		return append(out, patch...), nil
 	}
-	if depth == MaxDepth {
+	if depth == maxDepth {
 		return nil, errDepth
 	}
 	out = append(out, '{')
@@ -71,7 +71,7 @@ func diff(out, before, after []byte, depth int) (_ []byte, err error) {
 	if !isObject(before) || !isObject(after) {
 		return append(out, after...), nil
 	}
-	if depth == MaxDepth {
+	if depth == maxDepth {
 		return nil, errDepth
 	}
 	out = append(out, '{')

@@ -14,6 +14,9 @@ import (
 	"github.com/podmove/podmove/internal/testenv"
 )
 
+// maxDepth is the nesting that the package promises to take.
+const maxDepth = 100
+
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 func decode(t require.TestingT, data []byte) (v any) {
@@ -87,7 +90,7 @@ func FuzzApplyAndDiff(f *testing.F) {
 			require.Error(t, err)
 			_, err = mergepatch.Diff(a, b)
 			require.Error(t, err)
-		} else if bytes.Count(b, []byte("{")) <= mergepatch.MaxDepth {
+		} else if bytes.Count(b, []byte("{")) <= maxDepth {
 			checkLaws(t, a, b)
 		}
 	})
@@ -109,11 +112,11 @@ func TestNestingIsLimited(t *testing.T) {
 	nested := func(depth int, leaf string) []byte {
 		return []byte(strings.Repeat(`{"a":`, depth) + leaf + strings.Repeat("}", depth))
 	}
-	_, err := mergepatch.Apply([]byte("{}"), nested(mergepatch.MaxDepth, "1"))
+	_, err := mergepatch.Apply([]byte("{}"), nested(maxDepth, "1"))
 	require.NoError(t, err)
-	_, err = mergepatch.Apply([]byte("{}"), nested(mergepatch.MaxDepth+1, "1"))
+	_, err = mergepatch.Apply([]byte("{}"), nested(maxDepth+1, "1"))
 	require.ErrorContains(t, err, "nested more than 100 deep")
-	_, err = mergepatch.Diff(nested(mergepatch.MaxDepth+1, "1"), nested(mergepatch.MaxDepth+1, "2"))
+	_, err = mergepatch.Diff(nested(maxDepth+1, "1"), nested(maxDepth+1, "2"))
 	require.ErrorContains(t, err, "nested more than 100 deep")
 }
 
