@@ -10,7 +10,7 @@ import (
 // Check applies the protections, which look at one pod, and returns every reason
 // against its move. [CheckBudgets] and [CheckLimits] look at other moves as well.
 func Check(policy *Policy, pod *kube.Pod, facts Facts) Decision {
-	c := checker{objections{pod: pod}, policy, facts}
+	c := checker{objections{pod: pod}, policy.orDefaults(), facts}
 	c.immovable()
 	if facts.Waiver == WaiveNothing {
 		c.owners()
@@ -186,15 +186,18 @@ func (c *checker) replicas() {
 			c.add(Wait, CodeMinReplicas, "the workload of pod %[1]s has %[3]d pods, and minReplicas is %[4]d").numbers(f.Pods, least)
 		}
 	}
-	if f.StaysUp || !f.hasWorkload() || p.SkipCheckExpectedReplicas || p.Skips(CodeExpectedReplicas) {
+	workload, ok := f.workloadOf(c.pod)
+	if f.StaysUp || !ok || p.SkipCheckExpectedReplicas || p.Skips(CodeExpectedReplicas) {
 		return
 	}
-	if f.Replicas <= 1 {
+	if f.Replicas == 0 && f.Workload == (kube.Key{}) {
+		c.add(Deny, CodeExpectedReplicas, "pod %[1]s may be the only replica of %[2]s: give Facts.Workload and Facts.Replicas").about(workload)
+	} else if f.Replicas <= 1 {
 		c.add(Deny, CodeExpectedReplicas, "pod %[1]s is the only replica of %[2]s, which would be down while it moves: "+
-			"add a replica, use mode SurgeFirst, or set skipCheckExpectedReplicas").about(f.Workload.Name)
+			"add a replica, use mode SurgeFirst, or set skipCheckExpectedReplicas").about(workload)
 	} else if max(workloadLimit(p.MaxMigratingPerWorkload, f.Replicas), workloadLimit(p.MaxUnavailablePerWorkload, f.Replicas)) == f.Replicas {
 		c.add(Deny, CodeExpectedReplicas, "maxMigratingPerWorkload or maxUnavailablePerWorkload covers all %[3]d replicas of %[2]s: "+
-			"lower it, or set skipCheckExpectedReplicas").about(f.Workload.Name).numbers(f.Replicas, 0)
+			"lower it, or set skipCheckExpectedReplicas").about(workload).numbers(f.Replicas, 0)
 	}
 }
 

@@ -25,5 +25,7 @@
 // [BudgetStatus] and [Request] stand in for the disruption controller and the
 // Eviction API, where there is no cluster to ask.
 //
-// Every function is pure, and changes none of its arguments.
+// Every function is pure, and changes none of its arguments. A nil Policy means the
+// defaults. A pointer to a pod or a budget, in a list too, must not be nil unless
+// the function's comment says so.
 package evict

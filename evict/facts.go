@@ -8,15 +8,16 @@ import (
 )
 
 // Facts are what the rules need to know beyond the pod. A fact that is left out
-// never lifts a protection that the policy asks for.
+// lifts no protection, but for Node: without it, the node's own do-not-disrupt
+// annotation goes unseen.
 type Facts struct {
 	// Now is the time of asking.
 	Now time.Time
 	// Waiver is what [Bypass] returned.
 	Waiver Waiver
 
-	// Workload is what runs the pod: a Deployment, not its ReplicaSet. It is zero
-	// for a pod with no controller, to which no workload limit applies.
+	// Workload is what runs the pod: a Deployment, not its ReplicaSet. If it is zero,
+	// the pod's controller stands in. No workload limit applies to a pod with neither.
 	Workload kube.Key
 	// Replicas is how many pods the workload should have.
 	Replicas int
@@ -38,7 +39,16 @@ type Facts struct {
 	Claims []*kube.PersistentVolumeClaim
 }
 
-func (f *Facts) hasWorkload() bool { return f.Workload != kube.Key{} }
+// workloadOf returns the name of the pod's workload, if it has one.
+func (f *Facts) workloadOf(pod *kube.Pod) (name string, ok bool) {
+	if f.Workload != (kube.Key{}) {
+		return f.Workload.Name, true
+	}
+	if c := pod.Controller(); c != nil {
+		return c.Name, true
+	}
+	return "", false
+}
 
 // AnnotationEvict, on a pod or on its job, waives rules: see [Bypass].
 const AnnotationEvict = "descheduler.alpha.kubernetes.io/evict"

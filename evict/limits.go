@@ -25,6 +25,7 @@ func CheckLimits(policy *Policy, pod *kube.Pod, facts Facts, load Load) Decision
 	if facts.Waiver >= WaiveAll {
 		return Decision{}
 	}
+	policy = policy.orDefaults()
 	o := objections{pod: pod}
 	hold := func(code Code, count, limit int, subject string, w wording) {
 		if count >= limit && !policy.Skips(code) {
@@ -40,7 +41,7 @@ func CheckLimits(policy *Policy, pod *kube.Pod, facts Facts, load Load) Decision
 	if limit := int(policy.perNode()); limit != 0 && pod.Spec.NodeName != "" {
 		hold(CodeMaxMigratingPerNode, load.Node, limit, pod.Spec.NodeName, "node %[2]s has %[3]d moving, and maxMigratingPerNode is %[4]d")
 	}
-	if name := facts.Workload.Name; facts.hasWorkload() {
+	if name, ok := facts.workloadOf(pod); ok {
 		hold(CodeMaxMigratingPerWorkload, load.Workload, workloadLimit(policy.MaxMigratingPerWorkload, facts.Replicas), name,
 			"workload %[2]s has %[3]d moving, and maxMigratingPerWorkload comes to %[4]d")
 		if !load.Surge {

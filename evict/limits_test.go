@@ -164,3 +164,33 @@ func TestARateLimitIsABucketWithinAWindow(t *testing.T) {
 		}
 	})
 }
+
+func TestANilPolicyIsTheDefaults(t *testing.T) {
+	var none *evict.Policy
+	pod, load := podOf(t, scratch), evict.Load{Node: 2, WorkloadStarts: []time.Time{now}}
+	assert.NoError(t, none.Validate())
+	assert.False(t, none.Skips(evict.CodeLocalStorage))
+	assert.Equal(t, 5*time.Minute, none.RateWindow())
+	assert.Equal(t, "Deny LocalStorage", summary(t, evict.Check(none, pod, factsOf(3))))
+	assert.Equal(t, "Wait MaxMigratingPerNode, Wait WorkloadRateLimit", summary(t, evict.CheckLimits(none, pod, factsOf(3), load)))
+}
+
+func TestAControlledPodIsProtectedWithoutFacts(t *testing.T) {
+	load := evict.Load{Workload: 1, Unavailable: 1, WorkloadStarts: []time.Time{now}}
+	assert.Equal(t, "Deny ExpectedReplicas", summary(t, evict.Check(nil, podOf(t), evict.Facts{})))
+	assert.Equal(t, "Wait MaxMigratingPerWorkload, Wait MaxUnavailablePerWorkload, Wait WorkloadRateLimit",
+		summary(t, evict.CheckLimits(nil, podOf(t), evict.Facts{}, load)))
+	assert.Empty(t, summary(t, evict.Check(nil, podOf(t), evict.Facts{Replicas: 3})))
+}
+
+func TestAnyLimiterReplacesTheDefault(t *testing.T) {
+	load := evict.Load{WorkloadStarts: []time.Time{now}}
+	for limiters, want := range map[string]string{
+		`{}`:               "Wait WorkloadRateLimit",
+		`{"workload": {}}`: "",
+		`{"namespace": {"duration": "1m", "maxMigrating": 1}}`: "",
+	} {
+		policy := policyOf(t, `{"objectLimiters": `+limiters+`}`)
+		assert.Equal(t, want, summary(t, evict.CheckLimits(policy, podOf(t), factsOf(3), load)), limiters)
+	}
+}

@@ -8,7 +8,7 @@ import (
 
 // Policy holds the protections and limits, under the JSON names of Koordinator's
 // MigrationControllerArgs and of the descheduler's DefaultEvictor. The zero value
-// means the defaults. Call [Policy.Validate] before use.
+// and nil mean the defaults. Call [Policy.Validate] before use.
 type Policy struct {
 	// EvictAllBarePods lets pods without an owner go.
 	EvictAllBarePods bool `json:"evictAllBarePods,omitempty"`
@@ -65,7 +65,8 @@ type Policy struct {
 	// MaxUnavailablePerWorkload limits the pods of one workload that are moving,
 	// unready or missing. It is read like MaxMigratingPerWorkload.
 	MaxUnavailablePerWorkload *kube.IntOrPercent `json:"maxUnavailablePerWorkload,omitempty"`
-	// ObjectLimiters are the rate limits. With neither set, workloads have one of 5 minutes.
+	// ObjectLimiters are the rate limits. With neither set, workloads have one of 5
+	// minutes. As in Koordinator, setting either one, even to {}, replaces that default.
 	ObjectLimiters ObjectLimiters `json:"objectLimiters,omitzero"`
 
 	// SkipEvictionGates turns rules off by their code, whatever else the policy says.
@@ -74,7 +75,17 @@ type Policy struct {
 }
 
 // Skips reports whether SkipEvictionGates lists the gate.
-func (p *Policy) Skips(gate Code) bool { return slices.Contains(p.SkipEvictionGates, gate) }
+func (p *Policy) Skips(gate Code) bool { return p != nil && slices.Contains(p.SkipEvictionGates, gate) }
+
+// defaults is never written to.
+var defaults Policy
+
+func (p *Policy) orDefaults() *Policy {
+	if p == nil {
+		return &defaults
+	}
+	return p
+}
 
 // A CheckFunc is a protection of the caller's own. It returns the zero Reason to
 // let the pod go, and else one from [NewReason]. It must be pure.
@@ -155,7 +166,7 @@ type ObjectLimiters struct {
 // A RateLimit lets at most MaxMigrating moves start in any one Duration, and
 // spaces them evenly.
 type RateLimit struct {
-	// Duration is the window. "0s" turns the limit off.
+	// Duration is the window. "0s" turns the limit off, and so does a zero RateLimit.
 	Duration kube.Duration `json:"duration,omitempty"`
 	// MaxMigrating is, for a namespace, a number above 0. For a workload it may be
 	// a percentage, and nil or 0 means the workload's MaxMigratingPerWorkload.

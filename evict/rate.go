@@ -10,6 +10,7 @@ const defaultWindow = 5 * time.Minute
 // RateWindow is how long an admission counts against a rate limit. A finished job
 // must be kept that long after its admission, or the limit forgets it.
 func (p *Policy) RateWindow() time.Duration {
+	p = p.orDefaults()
 	return max(p.workloadWindow(), p.ObjectLimiters.Namespace.window())
 }
 

@@ -12,6 +12,7 @@ import (
 // Validate names each key whose value is wrong, or that could have no effect.
 func (p *Policy) Validate() error {
 	var errs problems
+	p = p.orDefaults()
 	p.validateProtections(&errs)
 	p.validateLimits(&errs)
 	allowOnly(&errs, "skipEvictionGates", p.SkipEvictionGates, gates[:]...)
