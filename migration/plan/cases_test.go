@@ -218,6 +218,20 @@ func TestCases(t *testing.T) {
 		},
 		want: []string{"web-0 blocked: NoNodeFits"},
 	}, {
+		name: "a pod that was shrunk in place comes back at its template's size",
+		build: func(s *site) {
+			for _, pod := range s.app(deployment, "web", 3000, inZone("b")).on("a1", "a1").pods {
+				pod.Spec.Containers = []kube.Container{{Name: "main", Resources: kube.ResourceRequirements{Requests: resources(100, 64)}}}
+			}
+		},
+		want: []string{"wave 1: web-0 to b1 by SurgeFirst", "web-1 blocked: NoNodeFits"},
+	}, {
+		name: "the evictions of a batch Job add up to its backoffLimit",
+		build: func(s *site) {
+			s.app(kube.KindJob, "sum", 100, inZone("b")).on("a1", "a1", "a1").owners[0].Spec.BackoffLimit = new(int32(2))
+		},
+		want: []string{"wave 1: sum-0 to b1 by ReservationFirst", "wave 2: sum-1 to b1 by ReservationFirst", "sum-2 blocked: JobWouldFail"},
+	}, {
 		name: "a selector narrows the drain",
 		build: func(s *site) {
 			s.app(deployment, "web", 100, inZone("b")).on("a1")

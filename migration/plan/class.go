@@ -30,7 +30,7 @@ type class struct {
 
 // picky reports whether more than room decides where the class can go.
 func (c *class) picky() bool {
-	spec := &c.members[0].pod.Spec
+	spec := &c.members[0].model.Spec
 	return !c.plain || len(spec.NodeSelector) > 0 || spec.Affinity != nil && spec.Affinity.NodeAffinity != nil && spec.Affinity.NodeAffinity.Required != nil
 }
 
@@ -42,7 +42,7 @@ func (p *planner) classify() {
 	byShape := map[string]*class{}
 	for _, c := range classes {
 		m := c.members[0]
-		next := m.pod.Successor()
+		next := m.model.Successor()
 		demand, err := reservation.DemandOf(next)
 		c.provided = demand.Ignores() || len(p.state.ReservationsFor(next)) > 0
 		c.plain = err == nil && !demand.Required() && !c.provided && !c.social && !claims(next) && !p.state.Repelled(next) &&
@@ -63,7 +63,7 @@ func (p *planner) classify() {
 
 // shape is equal for two plain classes that fit on the same nodes.
 func (c *class) shape() string {
-	spec := &c.members[0].pod.Spec
+	spec := &c.members[0].model.Spec
 	text, _ := json.Marshal(struct { // these types always encode
 		Requests []kube.Request
 		Spec     kube.PodSpec
@@ -92,9 +92,9 @@ func (p *planner) siblings() (classes []*class) {
 			controller = m.pod.Controller().UID
 		}
 		family := families[controller]
-		requests = m.pod.Successor().AppendRequests(requests[:0])
+		requests = m.model.Successor().AppendRequests(requests[:0])
 		for _, c := range family[max(len(family)-lookBack, 0):] {
-			if slices.Equal(c.requests, requests) && alike(c.members[0].pod, m.pod) {
+			if slices.Equal(c.requests, requests) && alike(c.members[0].model, m.model) {
 				m.class = c
 			}
 		}

@@ -72,7 +72,7 @@ func (p *planner) wayBack(m *mover) *kube.Node {
 	if !affinity.ToleratesCordon(m.pod.Spec.Tolerations) {
 		return nil
 	}
-	fit := p.state.Fit(m.pod.Successor())
+	fit := p.state.Fit(m.model.Successor())
 	for _, name := range p.drained {
 		// Every other obstacle may go as the node empties.
 		if !slices.Contains([]cluster.Rule{

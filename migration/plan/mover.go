@@ -14,6 +14,7 @@ import (
 // A mover is a pod that should move.
 type mover struct {
 	pod      *kube.Pod
+	model    *kube.Pod      // the pod with the demands that its replacement will make
 	job      *migration.Job // without what the plan decides
 	workload string         // its UID
 	class    *class
@@ -62,7 +63,7 @@ type way struct {
 var safestFirst = []migration.Mode{migration.SurgeFirst, migration.ReservationFirst, migration.EvictDirectly}
 
 func (p *planner) newMover(pod *kube.Pod) *mover {
-	m := &mover{pod: pod, job: p.newJob(pod), workload: p.state.Scale(pod).UID, ways: make([]way, 0, len(safestFirst))}
+	m := &mover{pod: pod, model: p.state.Recreated(pod), job: p.newJob(pod), workload: p.state.Scale(pod).UID, ways: make([]way, 0, len(safestFirst))}
 	reserves, known := p.reserving[pod.Scheduler()]
 	if !known {
 		reserves = migration.MoveOf(p.cfg, pod, migration.SurgeFirst).Reserved
@@ -149,7 +150,7 @@ func (p *planner) apply(m *mover) {
 		p.state.Delete(m.pod)
 		return
 	}
-	next := m.pod.Successor()
+	next := m.model.Successor()
 	if m.class.provided {
 		next = reservation.Assign(next, m.takes)
 	}

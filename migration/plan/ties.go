@@ -88,7 +88,7 @@ func hostPorts(pod *kube.Pod) (ports []int32) {
 func tiePorts(classes []*class) {
 	ties := map[int32]*tie{}
 	for _, c := range classes {
-		for _, port := range hostPorts(c.members[0].pod) {
+		for _, port := range hostPorts(c.members[0].model) {
 			if ties[port] == nil {
 				ties[port] = new(tie)
 			}

@@ -166,6 +166,9 @@ func drawDrain(t *rapid.T, maxNodes, maxApps int) drain {
 			options = append(options, stock)
 		}
 		a := s.app(kind, name, 250*rapid.IntRange(1, 8).Draw(t, "size"), options...)
+		if kind == kube.KindJob {
+			a.owners[0].Spec.BackoffLimit = new(int32(6 - rapid.IntRange(0, 6).Draw(t, "failures")))
+		}
 		volumes := kind == kube.KindStatefulSet && rapid.Bool().Draw(t, "volumes")
 		for range rapid.IntRange(1, 6).Draw(t, "replicas") {
 			fits := slices.Collect(state.Fit(a.next()).Nodes())

@@ -9,6 +9,7 @@ import (
 
 	"github.com/podmove/podmove/evict"
 	"github.com/podmove/podmove/migration"
+	"github.com/podmove/podmove/migration/kube"
 )
 
 // A rehearsal puts the placed moves before the real arbitration, wave by wave,
@@ -255,6 +256,7 @@ func (r *rehearsal) finish(runners []*runner) {
 		} else if n.ordered() || r.cfg.NodeFit {
 			r.apply(n.mover)
 		}
+		r.countFailure(n.mover)
 		for _, next := range n.followers {
 			if next.waitsFor--; next.waitsFor == 0 {
 				r.ready = append(r.ready, next)
@@ -263,6 +265,18 @@ func (r *rehearsal) finish(runners []*runner) {
 	}
 	if len(r.ready) > before {
 		slices.SortFunc(r.ready, func(a, b *runner) int { return a.place - b.place })
+	}
+}
+
+// countFailure charges a batch Job for its evicted pod.
+func (r *rehearsal) countFailure(m *mover) {
+	if !m.recreated() || m.pod.Controller().Kind != kube.KindJob {
+		return
+	}
+	if batch := r.state.Workload(m.workload); batch != nil {
+		charged := *batch
+		charged.Status.Failed++
+		r.state.Set(&charged)
 	}
 }
 
