@@ -108,7 +108,7 @@ func (f *Fit) compileSpread(changes []shift) {
 			affinity: f.selection.limited && (c.NodeAffinityPolicy == "" || c.NodeAffinityPolicy == kube.NodeInclusionPolicyHonor),
 			taints:   c.NodeTaintsPolicy == kube.NodeInclusionPolicyHonor,
 		}
-		selector := withOwnLabels(c.LabelSelector, c.MatchLabelKeys, f.pod.Labels)
+		selector := c.Selector(f.pod.Labels)
 		t := f.state.tally([]term{{selector: selector, home: f.pod.Namespace}}, c.TopologyKey, &sc)
 		if t.err != nil {
 			f.block(RuleInvalid, fmt.Sprintf("spec.topologySpreadConstraints[%d].labelSelector: %v", i, t.err))
@@ -161,19 +161,4 @@ func (f *Fit) spreadView(t *tally, sc *scope, changes []shift) (view, int) {
 		}
 	}
 	return v, domains
-}
-
-// withOwnLabels narrows a selector to the pod's own values for some keys.
-func withOwnLabels(selector *kube.LabelSelector, keys []string, labels map[string]string) *kube.LabelSelector {
-	if selector == nil || len(keys) == 0 {
-		return selector
-	}
-	narrow := &kube.LabelSelector{MatchLabels: selector.MatchLabels, MatchExpressions: slices.Clip(selector.MatchExpressions)}
-	for _, key := range keys {
-		if value, ok := labels[key]; ok {
-			narrow.MatchExpressions = append(narrow.MatchExpressions,
-				kube.LabelSelectorRequirement{Key: key, Operator: kube.LabelSelectorOpIn, Values: []string{value}})
-		}
-	}
-	return narrow
 }

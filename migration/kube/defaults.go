@@ -26,7 +26,7 @@ func (p *Pod) Defaulted() *Pod {
 	}
 	spec.TopologySpreadConstraints = rewrite(spec.TopologySpreadConstraints, func(c TopologySpreadConstraint) (TopologySpreadConstraint, bool) {
 		before := c.LabelSelector
-		c.LabelSelector = before.narrowed(c.MatchLabelKeys, LabelSelectorOpIn, p.Labels)
+		c.LabelSelector = c.Selector(p.Labels)
 		return c, c.LabelSelector != before
 	}, &changed)
 	if a := spec.Affinity; a != nil {
@@ -81,7 +81,7 @@ func fillRequests(requests, defaults ResourceList) (_ ResourceList, changed bool
 func (p *Pod) podLevelDefaults() ResourceList {
 	defaults := maps.Clone(p.Spec.Resources.Limits)
 	maps.DeleteFunc(defaults, func(name string, _ Quantity) bool { return !podLevel(name) })
-	for _, r := range (&Pod{Spec: p.Spec}).containerRequests(nil) {
+	for _, r := range (&Pod{Spec: p.Spec}).containerRequests(amounts{}).list {
 		if r.Name == ResourceCPU || r.Name == ResourceMemory {
 			defaults[r.Name] = r.Quantity
 		}
@@ -108,6 +108,12 @@ func (a *PodAffinity) defaulted(labels map[string]string) *PodAffinity {
 		return a
 	}
 	return &PodAffinity{Required: required, Preferred: preferred}
+}
+
+// Selector returns the pods that the constraint counts for a pod with these labels:
+// LabelSelector, narrowed by MatchLabelKeys.
+func (c *TopologySpreadConstraint) Selector(labels map[string]string) *LabelSelector {
+	return c.LabelSelector.narrowed(c.MatchLabelKeys, LabelSelectorOpIn, labels)
 }
 
 // narrowed adds a requirement on the pod's own value of each key, unless s has it.

@@ -9,5 +9,6 @@
 // The methods answer the questions that Kubernetes answers in its own code: what
 // a pod requests, whether a selector matches, what a percentage comes to. None
 // changes its receiver. Objects travel as pointers and share their maps and
-// slices, so treat them as immutable once handed over.
+// slices, so treat them as immutable once handed over. A pointer must not be nil
+// unless the method's comment says so.
 package kube

@@ -48,6 +48,45 @@ func TestAppendRequestsSortsAndAllocatesNothing(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(10, func() { pod.AppendRequests(buffer) }))
 }
 
+// manyResources has two containers and an init step, which each ask for n resources.
+func manyResources(n int) *kube.Pod {
+	asking := func(from int, amount int64) kube.Container {
+		list := kube.ResourceList{}
+		for i := range n {
+			list[fmt.Sprintf("x.io/r%06d", from+i)] = kube.Units(amount)
+		}
+		return kube.Container{Resources: kube.ResourceRequirements{Requests: list}}
+	}
+	return &kube.Pod{Spec: kube.PodSpec{
+		Containers: []kube.Container{asking(0, 1), asking(0, 2)}, InitContainers: []kube.Container{asking(n/2, 5)},
+	}}
+}
+
+func TestAppendRequestsOfManyResources(t *testing.T) {
+	for n := range 40 {
+		var want []kube.Request
+		for i := range n + n/2 {
+			want = append(want, kube.Request{Name: fmt.Sprintf("x.io/r%06d", i), Quantity: kube.Units(5)})
+			if i < n/2 {
+				want[i].Quantity = kube.Units(3)
+			}
+		}
+		require.Equal(t, fmt.Sprint(want), fmt.Sprint(manyResources(n).AppendRequests(nil)), n)
+	}
+}
+
+func BenchmarkAppendRequests(b *testing.B) {
+	for _, n := range []int{2, 5000, 50000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			pod := manyResources(n)
+			buffer := pod.AppendRequests(nil)
+			for b.Loop() {
+				pod.AppendRequests(buffer[:0])
+			}
+		})
+	}
+}
+
 func TestQOS(t *testing.T) {
 	const firm = `{"requests": {"cpu": 1, "memory": 1}, "limits": {"cpu": 1, "memory": 1}}`
 	for text, want := range map[string]kube.QOSClass{

@@ -44,7 +44,7 @@ func (p *Pod) Requests() ResourceList {
 // AppendRequests appends [Pod.Requests] to dst, sorted by name. Given room, it
 // allocates nothing for a pod of up to 8 resources.
 func (p *Pod) AppendRequests(dst []Request) []Request {
-	total := p.containerRequests(dst[len(dst):])
+	total := p.containerRequests(amounts{list: dst[len(dst):]})
 	if own := p.Spec.Resources; own != nil {
 		for name, q := range own.Requests {
 			if podLevel(name) {
@@ -52,7 +52,9 @@ func (p *Pod) AppendRequests(dst []Request) []Request {
 			}
 		}
 	}
-	return append(dst, total.mergeList(p.Spec.Overhead, Quantity.Add)...)
+	list := total.mergeList(p.Spec.Overhead, Quantity.Add).list
+	slices.SortFunc(list, func(a, b Request) int { return strings.Compare(a.Name, b.Name) })
+	return append(dst, list...)
 }
 
 // podLevel reports whether a pod may ask for the resource as a whole.
@@ -61,22 +63,22 @@ func podLevel(name string) bool {
 }
 
 func (p *Pod) containerRequests(total amounts) amounts {
-	var buffers [3][8]Request
-	one, sidecars, peak := amounts(buffers[0][:0]), amounts(buffers[1][:0]), amounts(buffers[2][:0])
 	for i := range p.Spec.Containers {
-		one = p.held(one[:0], &p.Spec.Containers[i], p.Status.ContainerStatuses)
-		total = total.mergeAll(one, Quantity.Add)
+		total = p.addHeld(total, &p.Spec.Containers[i], p.Status.ContainerStatuses)
 	}
+	if len(p.Spec.InitContainers) == 0 {
+		return total
+	}
+	sidecars, peak := amounts{list: make([]Request, 0, 8)}, amounts{list: make([]Request, 0, 8)}
 	for i := range p.Spec.InitContainers {
 		c := &p.Spec.InitContainers[i]
 		if c.Sidecar() {
-			one = p.held(one[:0], c, p.Status.InitContainerStatuses)
-			total, sidecars = total.mergeAll(one, Quantity.Add), sidecars.mergeAll(one, Quantity.Add)
+			total, sidecars = p.addHeld(total, c, p.Status.InitContainerStatuses), p.addHeld(sidecars, c, p.Status.InitContainerStatuses)
 			continue
 		}
 		for name, q := range c.Resources.Requests {
 			if j, ok := sidecars.find(name); ok {
-				q = q.Add(sidecars[j].Quantity)
+				q = q.Add(sidecars.list[j].Quantity)
 			}
 			peak = peak.merge(name, q, larger)
 		}
@@ -84,48 +86,59 @@ func (p *Pod) containerRequests(total amounts) amounts {
 	return total.mergeAll(peak, larger)
 }
 
-// held is what a container that runs for the pod's whole life keeps from others.
-func (p *Pod) held(a amounts, c *Container, statuses []ContainerStatus) amounts {
+// addHeld adds what a container that runs for the pod's whole life keeps from others.
+func (p *Pod) addHeld(sum amounts, c *Container, statuses []ContainerStatus) amounts {
 	for i := range statuses {
 		if s := &statuses[i]; s.Name == c.Name && s.Resources != nil && p.Spec.NodeName != "" {
+			held := amounts{list: make([]Request, 0, 8)}
 			if resize := FindCondition(p.Status.Conditions, "PodResizePending"); resize == nil || resize.Reason != "Infeasible" {
-				a = a.mergeList(c.Resources.Requests, larger)
+				held = held.mergeList(c.Resources.Requests, larger)
 			}
-			return a.mergeList(s.Resources.Requests, larger).mergeList(s.AllocatedResources, larger)
+			return sum.mergeAll(held.mergeList(s.Resources.Requests, larger).mergeList(s.AllocatedResources, larger), Quantity.Add)
 		}
 	}
-	return a.mergeList(c.Resources.Requests, larger)
+	return sum.mergeList(c.Resources.Requests, Quantity.Add)
 }
 
-// amounts are sorted by name.
-type amounts []Request
+// amounts hold one quantity for each name, in no order.
+type amounts struct {
+	list  []Request
+	index map[string]int // of the entries after the first maxScanned
+}
+
+// maxScanned is how many names are quicker to compare than to hash.
+const maxScanned = 16
 
 func (a amounts) find(name string) (int, bool) {
-	low, high := 0, len(a)
-	for low < high {
-		if mid := (low + high) / 2; a[mid].Name < name {
-			low = mid + 1
-		} else {
-			high = mid
+	for i := range min(len(a.list), maxScanned) {
+		if a.list[i].Name == name {
+			return i, true
 		}
 	}
-	return low, low < len(a) && a[low].Name == name
+	if a.index == nil {
+		return 0, false
+	}
+	i, ok := a.index[name]
+	return i, ok
 }
 
 func (a amounts) merge(name string, q Quantity, combine func(old, next Quantity) Quantity) amounts {
-	i, ok := a.find(name)
-	if ok {
-		a[i].Quantity = combine(a[i].Quantity, q)
+	if i, ok := a.find(name); ok {
+		a.list[i].Quantity = combine(a.list[i].Quantity, q)
 		return a
 	}
-	a = append(a, Request{})
-	copy(a[i+1:], a[i:])
-	a[i] = Request{name, q}
+	if len(a.list) == maxScanned {
+		a.index = map[string]int{}
+	}
+	if a.index != nil {
+		a.index[name] = len(a.list)
+	}
+	a.list = append(a.list, Request{name, q})
 	return a
 }
 
 func (a amounts) mergeAll(b amounts, combine func(old, next Quantity) Quantity) amounts {
-	for _, r := range b {
+	for _, r := range b.list {
 		a = a.merge(r.Name, r.Quantity, combine)
 	}
 	return a
