@@ -14,13 +14,15 @@ import (
 var (
 	ErrNotFound = errors.New("not found")
 	ErrNoRoom   = errors.New("no room")
+	ErrConflict = errors.New("the pod has another place")
 )
 
 // Assume counts a pod as bound to a node before any informer says so, and as an
 // owner of the Reservation with that UID unless the UID is empty. The assumption
 // lasts through updates of the pod, the node and the Reservation. It ends with
 // [State.Forget], or when the pod is set as bound or finished, or is deleted.
-// Assuming a pod that is assumed or bound already does nothing.
+// Assuming a pod that is assumed or bound already does nothing if the node and the
+// Reservation are the same, and is [ErrConflict] if they are not.
 //
 // Assume never oversells: it returns [ErrNotFound], [ErrNoRoom], or one of the
 // errors of [reservation.Allocate]. Rules other than room are for [State.Fit].
@@ -28,8 +30,11 @@ func (s *State) Assume(p *kube.Pod, node, reservationUID string, now time.Time) 
 	if p == nil {
 		return fmt.Errorf("assuming a pod: %w", ErrNotFound)
 	}
-	if known := s.stored(p.Namespace, p.Name); s.assumed(p) != nil || known != nil && known.obj.UID == p.UID && known.nodeName != "" {
-		return nil
+	if has := s.placeOf(p); has != nil {
+		if has.nodeName == node && has.allocatedTo == reservationUID {
+			return nil
+		}
+		return fmt.Errorf("assuming %v on node %s: %w: node %s, Reservation UID %q", p.Key(), node, ErrConflict, has.nodeName, has.allocatedTo)
 	}
 	guest := &pod{obj: p, role: roleAssumed, resident: true, nodeName: node, allocatedTo: reservationUID, requests: s.resources.requests(p)}
 	if err := s.refusal(guest, now); err != nil {
@@ -48,6 +53,14 @@ func (s *State) Forget(p *kube.Pod) {
 	if guest := s.assumed(p); guest != nil {
 		s.change(guest, nil)
 	}
+}
+
+// placeOf returns the entry of a pod that is assumed or bound, or nil.
+func (s *State) placeOf(p *kube.Pod) *pod {
+	if known := s.stored(p.Namespace, p.Name); known != nil && known.obj.UID == p.UID && known.nodeName != "" {
+		return known
+	}
+	return s.assumed(p)
 }
 
 func (s *State) assumed(p *kube.Pod) *pod {

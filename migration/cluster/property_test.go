@@ -187,6 +187,7 @@ func TestNothingIsOversold(t *testing.T) {
 func TestWhatFitsCanBeAssumed(t *testing.T) {
 	forAll(t, 3, func(t *rapid.T, d dice, s *cluster.State) {
 		p := d.newcomer()
+		s.Delete(p) // it may be bound already
 		f := s.Fit(p)
 		for n := range f.Nodes() {
 			s.Try(func() bool {

@@ -151,3 +151,15 @@ func TestAssumeRefuses(t *testing.T) {
 	assert.EqualValues(t, 3600, s.Free("a", "cpu"))
 	assert.NoError(t, s.Assume(with(p, wishes(`{"name":"closed"}`)), "a", "closed", now))
 }
+
+func TestAPodIsAssumedInOnePlace(t *testing.T) {
+	p := pod("web-0", "")
+	s := threeNodes(reserve("r", pod("web", "a")))
+	require.NoError(t, s.Assume(p, "a", "r", now))
+	for _, event := range []*kube.Pod{p, pod("web-0", "a", guestOf("r"))} {
+		s.Set(event)
+		assert.NoError(t, s.Assume(p, "a", "r", now))
+		assert.ErrorIs(t, s.Assume(p, "b", "r", now), cluster.ErrConflict)
+		assert.ErrorIs(t, s.Assume(p, "a", "", now), cluster.ErrConflict)
+	}
+}
