@@ -15,7 +15,8 @@
 // summary such as "0/6 nodes: 3 too little cpu, 3 cordoned".
 //
 // A verdict fits, is rejected by a [Rule], or is unknown: no rule is broken, but
-// the pod has a constraint that the package does not model, such as a device claim.
+// the pod has a constraint that the package does not model, such as a device claim
+// or a gang, or a rule turns on the labels of a Namespace that the State lacks.
 //
 // # Reservations
 //
@@ -27,4 +28,9 @@
 //
 // [State.Try] runs a function and undoes its changes, at the cost of those changes
 // rather than of a copy of the cluster.
+//
+// # Nil
+//
+// A nil object is one that does not exist: it fits nowhere, and Set ignores it. A
+// State, a Fit and a function must not be nil.
 package cluster

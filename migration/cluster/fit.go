@@ -41,6 +41,7 @@ type rulebook struct {
 	reaches    []reach
 	spreads    []spread
 	neighbours neighbours
+	atWorst    *neighbours // if a missing Namespace could turn out against the pod
 }
 
 // Fit asks where the scheduler could put a pod. The pod is judged as a newcomer:
@@ -188,12 +189,18 @@ func (f *Fit) placed(n *node) Verdict {
 	if v := f.neighbours.check(n); !v.Fits() {
 		return v
 	}
+	verdict := f.unknown
+	if f.atWorst != nil && verdict.Fits() {
+		if v := f.atWorst.check(n); !v.Fits() {
+			verdict = Verdict{rule: RuleUnknown, cause: v.rule, detail: v.detail}
+		}
+	}
 	if f.move.Reserved {
-		if v := f.bookable(n); v.Rejected() {
+		if v := f.bookable(n); v.Rejected() || verdict.Fits() {
 			return v
 		}
 	}
-	return f.unknown
+	return verdict
 }
 
 func (f *Fit) refresh() {
@@ -231,6 +238,9 @@ func (f *Fit) compile() {
 	if len(p.Spec.ResourceClaims) > 0 {
 		f.doubt("resource claim " + p.Spec.ResourceClaims[0].Name)
 	}
+	if mark := reservation.Unmodelled(p); mark != "" {
+		f.doubt(mark)
+	}
 	f.toleratesCordon = affinity.ToleratesCordon(p.Spec.Tolerations)
 	f.selection = s.selection(p)
 	for port := range hostPorts(p) {
@@ -241,9 +251,7 @@ func (f *Fit) compile() {
 	if guards := s.guardsAgainst(make([]*guard, 0, 4), p); len(guards) > 0 || minds(p) {
 		changes := f.shifts(make([]shift, 0, 4))
 		f.compileSpread(changes)
-		f.compileAffinity(changes)
-		f.compileAntiAffinity(changes)
-		f.compileGuards(guards, changes)
+		f.compileNeighbours(guards, changes)
 	}
 }
 

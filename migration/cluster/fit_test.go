@@ -34,7 +34,7 @@ func TestRules(t *testing.T) {
 		}
 		return t
 	}
-	abroad := objects{pod("db-0", "a"), pod("db-1", "b", inNamespace("other")), namespace("other", "team=x")}
+	abroad := objects{pod("db-0", "a"), pod("db-1", "b", inNamespace("other")), namespace("other", "team=x"), namespace("default", "")}
 	flawed := &kube.LabelSelector{MatchExpressions: []kube.LabelSelectorRequirement{{Key: "app", Operator: "Near"}}}
 	anywhere, ephemeral := disk("data", "", nil), volume(kube.Volume{Ephemeral: &struct{}{}})
 	ownedBy := func(uid string) func(*claim) {

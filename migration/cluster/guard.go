@@ -47,26 +47,17 @@ func (s *State) lowerGuards(p *pod) {
 	p.guards = p.guards[:0]
 }
 
-// bars reports whether a resident's anti-affinity term matches an incoming pod.
-func (s *State) bars(t *term, p *kube.Pod) bool {
-	var labels map[string]string
-	if t.namespaceSelector != nil {
-		labels = s.namespaceLabels(p.Namespace)
-	}
-	return t.covers(p.Namespace, labels) && t.selector.Matches(p.Labels)
-}
-
 // Repelled reports whether the required anti-affinity of a pod or Reservation on
-// some node selects this pod.
+// some node selects this pod, or may do so because the pod's Namespace is missing.
 func (s *State) Repelled(p *kube.Pod) bool {
 	return p != nil && len(s.guardsAgainst(make([]*guard, 0, 4), p)) > 0
 }
 
-// guardsAgainst appends the guards that match an incoming pod, in no fixed order.
+// guardsAgainst appends the guards that may match an incoming pod, in no fixed order.
 func (s *State) guardsAgainst(found []*guard, p *kube.Pod) []*guard {
 	for _, namespace := range [...]string{p.Namespace, everywhere} {
 		s.guards.byLabel.candidates(namespace, p.Labels, func(g *guard) {
-			if s.bars(&g.term, p) {
+			if wide := g.widened(); wide.covers(s, p.Namespace) && g.selector.Matches(p.Labels) {
 				found = append(found, g)
 			}
 		})

@@ -41,34 +41,76 @@ func firstOccupied(views []view, n *node) *view {
 	return nil
 }
 
-func (f *Fit) compileAffinity(changes []shift) {
-	declared := affinityTerms(f.pod)
-	if len(declared) == 0 {
-		return
-	}
-	// A resident counts only if it matches every term.
-	terms := make([]term, len(declared))
-	for i := range declared {
-		terms[i] = termOf(f.pod, &declared[i])
-	}
-	b := &f.neighbours
-	b.pioneer = true
-	for i := range declared {
-		t := f.state.tally(terms, declared[i].TopologyKey, nil)
-		v := f.viewOf(t, "podAffinity", changes)
-		b.wanted = append(b.wanted, v)
-		b.pioneer = b.pioneer && v.occupied() == 0 && t.matches(f.state, f.pod)
+// compileNeighbours reads the inter-pod rules in the pod's favour wherever a missing
+// Namespace leaves them open and, if that can matter, once more against it.
+func (f *Fit) compileNeighbours(guards []*guard, changes []shift) {
+	f.neighbours = f.neighboursOf(guards, changes, true)
+	needsLabels := func(t kube.PodAffinityTerm) bool { return f.termOf(&t, true).wide }
+	if slices.ContainsFunc(affinityTerms(f.pod), needsLabels) || slices.ContainsFunc(antiAffinityTerms(f.pod), needsLabels) ||
+		slices.ContainsFunc(guards, (*guard).needsLabels) {
+		f.atWorst = new(f.neighboursOf(guards, changes, false))
 	}
 }
 
-func (f *Fit) compileAntiAffinity(changes []shift) {
+func (f *Fit) neighboursOf(guards []*guard, changes []shift, lucky bool) (b neighbours) {
+	b.wanted, b.pioneer = f.wanted(changes, lucky)
 	declared := antiAffinityTerms(f.pod)
 	for i := range declared {
-		t := f.state.tally([]term{termOf(f.pod, &declared[i])}, declared[i].TopologyKey, nil)
+		t := f.state.tally([]term{f.termOf(&declared[i], !lucky)}, declared[i].TopologyKey, nil)
 		if v := f.viewOf(t, "podAntiAffinity", changes); v.occupied() > 0 {
-			f.neighbours.shunned = append(f.neighbours.shunned, v)
+			b.shunned = append(b.shunned, v)
 		}
 	}
+	for _, g := range guards {
+		if lucky && !g.covers(f.state, f.pod.Namespace) {
+			continue
+		}
+		if v := f.guardView(g, changes); v.occupied() > 0 {
+			b.guarded = append(b.guarded, v)
+		}
+	}
+	slices.SortFunc(b.guarded, func(a, b view) int { return strings.Compare(a.column.key, b.column.key) })
+	return b
+}
+
+func (f *Fit) termOf(declared *kube.PodAffinityTerm, wide bool) term {
+	if wide {
+		return termOf(f.pod, declared).widened()
+	}
+	return termOf(f.pod, declared)
+}
+
+func (f *Fit) termsOf(declared []kube.PodAffinityTerm, wide bool) []term {
+	terms := make([]term, len(declared))
+	for i := range declared {
+		terms[i] = f.termOf(&declared[i], wide)
+	}
+	return terms
+}
+
+// wanted compiles the pod's affinity. A resident counts only if it matches every term.
+func (f *Fit) wanted(changes []shift, lucky bool) (views []view, pioneer bool) {
+	declared := affinityTerms(f.pod)
+	if len(declared) == 0 {
+		return nil, false
+	}
+	// Luck is to find many to join, and few who were there first.
+	hosts := f.termsOf(declared, lucky)
+	var forerunners []term // if they are not the hosts
+	if slices.ContainsFunc(hosts, func(t term) bool { return t.needsLabels() }) {
+		forerunners = f.termsOf(declared, !lucky)
+	}
+	pioneer = true
+	for i := range declared {
+		t := f.state.tally(hosts, declared[i].TopologyKey, nil)
+		v := f.viewOf(t, "podAffinity", changes)
+		views = append(views, v)
+		if forerunners != nil {
+			v = f.viewOf(f.state.tally(forerunners, declared[i].TopologyKey, nil), "podAffinity", changes)
+		}
+		pioneer = pioneer && v.occupied() == 0 && t.matches(f.state, f.pod)
+	}
+	return views, pioneer
 }
 
 func (f *Fit) viewOf(t *tally, field string, changes []shift) view {
@@ -84,21 +126,16 @@ func (f *Fit) viewOf(t *tally, field string, changes []shift) view {
 	return v
 }
 
-func (f *Fit) compileGuards(guards []*guard, changes []shift) {
-	for _, g := range guards {
-		v := view{column: f.state.column(g.topologyKey), counts: g.counts}
-		for _, c := range changes {
-			for _, own := range c.from.guards {
-				if own == g {
-					v.shift(c.from.node, c.delta)
-				}
+func (f *Fit) guardView(g *guard, changes []shift) view {
+	v := view{column: f.state.column(g.topologyKey), counts: g.counts}
+	for _, c := range changes {
+		for _, own := range c.from.guards {
+			if own == g {
+				v.shift(c.from.node, c.delta)
 			}
 		}
-		if v.occupied() > 0 {
-			f.neighbours.guarded = append(f.neighbours.guarded, v)
-		}
 	}
-	slices.SortFunc(f.neighbours.guarded, func(a, b view) int { return strings.Compare(a.column.key, b.column.key) })
+	return v
 }
 
 // minds reports whether a pod has rules of its own about where other pods are.

@@ -156,7 +156,8 @@ func (s *State) eachService(namespace string, yield func(*kube.Service) bool) {
 		func(o *other) bool { return yield(o.obj.(*kube.Service)) })
 }
 
-// Budgets returns the disruption budgets that select a pod, by name.
+// Budgets returns the disruption budgets that select a pod, by name. One with an
+// invalid selector selects none.
 func (s *State) Budgets(p *kube.Pod) []*kube.PodDisruptionBudget {
 	if p == nil {
 		return nil
@@ -175,6 +176,9 @@ func (s *State) Budgets(p *kube.Pod) []*kube.PodDisruptionBudget {
 // they were when the loop began. A nil or invalid selector matches none.
 func (s *State) Select(namespace string, selector *kube.LabelSelector) iter.Seq[*kube.Pod] {
 	return func(yield func(*kube.Pod) bool) {
+		if selector.Validate() != nil {
+			return
+		}
 		var found []*kube.Pod
 		s.namespaces[namespace].candidates(selector, func(p *pod) {
 			if p.role == roleStored && selector.Matches(p.obj.Labels) {

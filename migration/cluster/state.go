@@ -30,6 +30,8 @@ type State struct {
 	holds      holdIndex
 	guards     guardIndex
 
+	namespaceLabels map[string]map[string]string // of each Namespace object
+
 	// Caches, filled by Fit.
 	columns map[string]*column
 	regions map[string]*region
@@ -225,10 +227,13 @@ func (o *other) link(s *State) {
 	case *kube.Workload:
 		s.linkWorkload(o)
 	case *kube.PodDisruptionBudget:
-		s.budgets.add(obj.Namespace, obj.Spec.Selector, obj)
+		if obj.Spec.Selector.Validate() == nil { // else it selects no pod
+			s.budgets.add(obj.Namespace, obj.Spec.Selector, obj)
+		}
 	case *kube.Service:
 		s.services.add(obj.Namespace, o)
 	case *kube.Namespace:
+		put(&s.namespaceLabels, obj.Name, labelsOf(obj))
 		s.tallies.dropSelectingNamespaces()
 	}
 }
@@ -243,6 +248,7 @@ func (o *other) unlink(s *State) {
 	case *kube.Service:
 		s.services.remove(obj.Namespace, o)
 	case *kube.Namespace:
+		delete(s.namespaceLabels, obj.Name)
 		s.tallies.dropSelectingNamespaces()
 	}
 }

@@ -99,8 +99,7 @@ func (t *tally) matches(s *State, p *kube.Pod) bool {
 		term := &t.terms[i]
 		// The scheduler tries an incoming pod's namespace selector on no labels as well
 		// as on the real ones, so one that only forbids labels covers every namespace.
-		covered := term.covers(p.Namespace, nil) ||
-			term.namespaceSelector != nil && term.covers(p.Namespace, s.namespaceLabels(p.Namespace))
+		covered := term.namespaceSelector.Matches(nil) || term.covers(s, p.Namespace)
 		if !covered || !term.selector.Matches(p.Labels) {
 			return false
 		}

@@ -13,20 +13,27 @@ type term struct {
 	namespaceSelector *kube.LabelSelector
 	listed            []string
 	home              string // the namespace of the pod that declares the term
+	wide              bool   // it covers a missing Namespace that its selector may match
 }
 
 func termOf(p *kube.Pod, t *kube.PodAffinityTerm) term {
-	return term{t.LabelSelector, t.NamespaceSelector, t.Namespaces, p.Namespace}
+	return term{selector: t.LabelSelector, namespaceSelector: t.NamespaceSelector, listed: t.Namespaces, home: p.Namespace}
+}
+
+// widened returns the term as it is if every Namespace in doubt is selected.
+func (t term) widened() term {
+	t.wide = t.needsLabels()
+	return t
 }
 
 func (t *term) local() bool { return t.namespaceSelector == nil && len(t.listed) == 0 }
 
-// covers reports whether the term applies to a namespace with these labels.
-func (t *term) covers(namespace string, labels map[string]string) bool {
+// covers reports whether the term applies to a namespace.
+func (t *term) covers(s *State, namespace string) bool {
 	if t.local() {
 		return namespace == t.home
 	}
-	return slices.Contains(t.listed, namespace) || t.namespaceSelector.Matches(labels)
+	return slices.Contains(t.listed, namespace) || s.selectsNamespace(t, namespace)
 }
 
 // shelves yields the namespaces under which to file the term in a selectorIndex.
@@ -48,13 +55,6 @@ func (t *term) validate() error {
 				return err
 			}
 		}
-	}
-	return nil
-}
-
-func (s *State) namespaceLabels(name string) map[string]string {
-	if ns := s.Namespace(name); ns != nil {
-		return ns.Labels
 	}
 	return nil
 }
@@ -125,7 +125,7 @@ func (d digest) selector(selector *kube.LabelSelector) digest {
 }
 
 func (d digest) term(t *term) digest {
-	d = d.selector(t.selector).selector(t.namespaceSelector).texts(t.listed)
+	d = d.selector(t.selector).selector(t.namespaceSelector).texts(t.listed).flag(t.wide)
 	if t.local() {
 		d = d.text(t.home)
 	}

@@ -35,7 +35,7 @@ const (
 	RulePodAntiAffinity                  // the pod's required anti-affinity
 	RuleExistingAntiAffinity             // another pod's required anti-affinity
 	RuleOwnReservation                   // the replacement would fit, but the running pod keeps its Reservation out
-	RuleUnknown                          // no rule is broken, but the pod has a constraint that is not modelled
+	RuleUnknown                          // no rule is broken, but a constraint is not modelled or needs a missing Namespace
 )
 
 // rules has each rule's name and its phrase, in which %s stands for the detail.
@@ -78,7 +78,7 @@ func (r Rule) String() string {
 type Verdict struct {
 	detail string
 	rule   Rule
-	cause  Rule // under RuleOwnReservation, what the Reservation breaks
+	cause  Rule // under RuleOwnReservation, what the Reservation breaks; under RuleUnknown, what may be broken
 }
 
 func broken(rule Rule, detail string) Verdict { return Verdict{rule: rule, detail: detail} }
@@ -87,7 +87,8 @@ func broken(rule Rule, detail string) Verdict { return Verdict{rule: rule, detai
 func (v Verdict) Fits() bool { return v.rule == RuleNone }
 
 // Unknown reports that no modelled rule rejects the node, but that the pod has
-// a constraint which is not modelled. Such a verdict does not fit.
+// a constraint which is not modelled, or that a rule turns on the labels of a
+// Namespace which the State lacks. Such a verdict does not fit.
 func (v Verdict) Unknown() bool { return v.rule == RuleUnknown }
 
 // Rejected reports whether a modelled rule rejects the node: the verdict
@@ -103,6 +104,8 @@ func (v Verdict) String() string {
 	switch {
 	case v.rule == RuleOwnReservation:
 		detail = broken(v.cause, detail).String()
+	case v.rule == RuleUnknown && v.cause != RuleNone:
+		return "unknown (" + broken(v.cause, detail).String() + ", or not: a Namespace object is missing)"
 	case v.rule == RuleResources && detail == commonNames[slots]:
 		return "too many pods"
 	}
