@@ -12,6 +12,8 @@ type owner struct {
 	// What Scale reads comes first.
 	census    Census
 	family    Census         // of the owners whose parent this is
+	replicas  int            // what those owners ask for
+	sets      int            // how many of them there are
 	workload  *kube.Workload // the first of workloads
 	parent    *owner         // set if workload is a ReplicaSet that has a controller
 	parentRef *kube.OwnerReference
@@ -32,7 +34,7 @@ type Scale struct {
 	Key      kube.Key
 	UID      string
 	Replicas int  // what the workload asks for or, if it is not Known, its active pods
-	Known    bool // the State holds the workload
+	Known    bool // the State holds the workload, or ReplicaSets of it
 	Census        // over all its ReplicaSets, for a Deployment
 }
 
@@ -94,7 +96,9 @@ func (s *State) Census(controllerUID string) Census {
 }
 
 // Scale describes a pod's controller or, when that is a ReplicaSet with a
-// controller of its own, that one. It is zero for a pod that has no controller.
+// controller of its own, that one. If the State lacks that one, as it does an Argo
+// Rollout, it asks for what its ReplicaSets ask for together. The result is zero for
+// a pod that has no controller.
 func (s *State) Scale(p *kube.Pod) Scale {
 	if p == nil || p.Controller() == nil {
 		return Scale{}
@@ -113,6 +117,8 @@ func (s *State) Scale(p *kube.Pod) Scale {
 	scale.Replicas = scale.Active
 	if w := o.workload; w != nil {
 		scale.Replicas, scale.Known = w.Replicas(), true
+	} else if o.sets > 0 {
+		scale.Replicas, scale.Known = o.replicas+o.census.Active, true
 	}
 	return scale
 }
@@ -160,7 +166,7 @@ func (s *State) unlinkWorkload(w *other) {
 // reparent must follow a change to an owner's workloads.
 func (s *State) reparent(o *owner) {
 	if o.parent != nil {
-		o.parent.family.add(o.census, -1)
+		o.parent.adopt(o, -1)
 	}
 	o.workload, o.parent, o.parentRef = nil, nil, nil
 	if o.workloads.empty() {
@@ -169,8 +175,15 @@ func (s *State) reparent(o *owner) {
 	o.workload = o.workloads.first().obj.(*kube.Workload)
 	if ref := o.workload.Controller(); ref != nil && ref.UID != "" && o.workload.Kind == kube.KindReplicaSet {
 		o.parent, o.parentRef = s.owners[ref.UID], ref
-		o.parent.family.add(o.census, +1)
+		o.parent.adopt(o, +1)
 	}
+}
+
+// adopt enters a ReplicaSet in its controller's sums, or takes it out.
+func (o *owner) adopt(set *owner, delta int) {
+	o.family.add(set.census, delta)
+	o.replicas += delta * set.workload.Replicas()
+	o.sets += delta
 }
 
 // count enters a pod in the census, or takes it out.

@@ -79,6 +79,42 @@ func TestOwners(t *testing.T) {
 	assert.Equal(t, cluster.Scale{Key: rs.Key(), UID: rs.UID, Replicas: 2, Census: census}, s.Scale(c.Pods[2]))
 }
 
+func TestAnUnknownOwnerAsksForWhatItsReplicaSetsDo(t *testing.T) {
+	set := func(name string, replicas int32) *kube.Workload {
+		w := &kube.Workload{TypeMeta: kube.TypeMeta{Kind: kube.KindReplicaSet}, ObjectMeta: kube.ObjectMeta{
+			Namespace: "default", Name: name, UID: name,
+			OwnerReferences: []kube.OwnerReference{{Kind: "Rollout", Name: "top", UID: "top", Controller: new(true)}},
+		}}
+		w.Spec.Replicas = &replicas
+		return w
+	}
+	p := pod("stable-0", "a", ready)
+	s := threeNodes(p, pod("canary-0", "b"), set("stable", 4), set("canary", 1))
+	want := cluster.Scale{
+		Key: kube.Key{Kind: "Rollout", Namespace: "default", Name: "top"}, UID: "top",
+		Replicas: 5, Known: true, Census: cluster.Census{Active: 2, Ready: 1},
+	}
+	assert.Equal(t, want, s.Scale(p))
+	s.Set(set("stable", 2))
+	s.Delete(set("canary", 1))
+	want.Replicas, want.Active = 2, 1
+	assert.Equal(t, want, s.Scale(p))
+}
+
+func TestAnInvalidSelectorSelectsNothing(t *testing.T) {
+	budget := func(name, value string) *kube.PodDisruptionBudget {
+		return &kube.PodDisruptionBudget{ObjectMeta: kube.ObjectMeta{Namespace: "default", Name: name}, Spec: kube.PodDisruptionBudgetSpec{
+			Selector: &kube.LabelSelector{MatchExpressions: []kube.LabelSelectorRequirement{{Key: "app", Operator: "NotIn", Values: []string{value}}}},
+		}}
+	}
+	p, good, bad := pod("web-0", "a"), budget("good", "db"), budget("bad", "bad value!")
+	s := threeNodes(p, good, bad)
+	assert.Empty(t, names(s.Select("default", bad.Spec.Selector)))
+	assert.Equal(t, []*kube.PodDisruptionBudget{good}, s.Budgets(p))
+	s.Delete(bad)
+	assert.Equal(t, []*kube.PodDisruptionBudget{good}, s.Budgets(p))
+}
+
 // The sets are large enough here to be split into chunks and to span several words.
 func TestLoopsSurviveChanges(t *testing.T) {
 	var pool []*kube.Node
