@@ -107,7 +107,7 @@ func (a *agenda) refill() bool {
 	case a.news:
 		a.news = false
 		for _, k := range a.open.list(nil) {
-			if !a.throttled.members[k] && !a.queues(k) {
+			if !a.throttled.members[k] {
 				a.push(Move{verb: reconcile, key: k})
 			}
 		}
@@ -119,13 +119,6 @@ func (a *agenda) refill() bool {
 		return false
 	}
 	return true
-}
-
-// queues reports whether a job waits for podmove to admit it. Until then, only
-// news of the job or of its pod is news to its reconciler.
-func (a *agenda) queues(job kube.Key) bool {
-	_, unfinished := a.w.history.unfinished[job]
-	return unfinished && a.w.scenario.Reconcile == nil && a.w.fresh() && !a.w.backedOff.has(job) && a.w.history.jobs.get(a.w.Get(job).Meta().UID).startedAt == 0
 }
 
 // looked hears what a move's turn was.
@@ -141,9 +134,17 @@ func (a *agenda) looked(m Move, t turn) {
 	} else {
 		a.alarm(key, max(ceil(t.wake).Unix(), a.w.clock+1))
 	}
-	if m.verb == reconcile && t.do == nil && t.wake.IsZero() && !a.w.outbox.has(m.key) && a.w.settled(a.w.cachedJob(m.key)) {
-		a.open.drop(m.key)
+	if m.verb == reconcile && t.do == nil && !a.w.outbox.has(m.key) {
+		if job := a.w.cachedJob(m.key); t.wake.IsZero() && a.w.settled(job) || a.w.queues(job) {
+			a.open.drop(m.key)
+		}
 	}
+}
+
+// queues reports whether a job waits for podmove to admit it. Until then, only
+// news of the job or of its pod is news to its reconciler.
+func (w *World) queues(job *migration.Job) bool {
+	return w.scenario.Reconcile == nil && job != nil && !job.Status.Phase.Final() && w.history.jobs.get(job.UID).startedAt == 0
 }
 
 // settled reports whether only a change to the job or its Reservation could
@@ -195,12 +196,14 @@ func (a *agenda) pushSend(key kube.Key) {
 func (a *agenda) recentJobs() []kube.Key {
 	window := int64(a.w.scenario.Config.RateWindow() / time.Second)
 	return a.recent.list(func(k kube.Key) bool {
-		if a.open.members[k] {
+		if _, unfinished := a.w.history.unfinished[k]; unfinished || a.open.members[k] {
 			return false
 		}
 		job := a.w.cachedJob(k)
 		if job == nil {
 			return true
+		} else if !job.Status.Phase.Final() {
+			return false
 		}
 		d := a.w.history.jobs.get(job.UID)
 		pod := a.w.podOf(&d)

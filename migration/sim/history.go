@@ -28,9 +28,9 @@ type history struct {
 	peak     table[string, int]      // by UID: the most replicas of a workload that now has fewer
 
 	// These follow from jobs and the stored objects.
-	unfinished map[kube.Key]struct{}
-	active     index // the unfinished jobs that have started, under each of their groups
-	started    index // all jobs that have started, likewise
+	unfinished map[kube.Key]int64 // with the second until which each has said all that it must, unless it starts
+	active     index              // the unfinished jobs that have started, under each of their groups
+	started    index              // all jobs that have started, likewise
 }
 
 // deeds are what one job is about, and what was done in its name.
@@ -78,7 +78,7 @@ func (h *history) tables() []taped {
 
 func (w *World) initHistory() {
 	h := &w.history
-	h.unfinished, h.active, h.started = map[kube.Key]struct{}{}, index{}, index{}
+	h.unfinished, h.active, h.started = map[kube.Key]int64{}, index{}, index{}
 	h.jobs.reindex = func(old, now deeds) {
 		if old.startedAt != now.startedAt || old.podUID != now.podUID || old.node != now.node || old.exempt != now.exempt {
 			h.group(&old, false, false)
@@ -112,16 +112,15 @@ func (h *history) count(c change) {
 	old, _ := c.old.(*migration.Job)
 	now, _ := c.now.(*migration.Job)
 	was, is := old != nil && !old.Status.Phase.Final(), now != nil && !now.Status.Phase.Final()
-	if was == is {
-		return
-	}
 	if is {
-		h.unfinished[now.Key()] = struct{}{}
-	} else {
+		h.unfinished[now.Key()] = excusedUntil(now)
+	} else if was {
 		delete(h.unfinished, old.Key())
 	}
-	d := h.jobs.get(c.object().Meta().UID)
-	h.group(&d, true, is)
+	if was != is {
+		d := h.jobs.get(c.object().Meta().UID)
+		h.group(&d, true, is)
+	}
 }
 
 // inherit takes over a job of the input, and the Reservation that it made.

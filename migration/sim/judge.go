@@ -51,7 +51,7 @@ func (w *World) land(r *write) (changed bool, err error) {
 				d.node = "" // the admission was decided while the pod was pending, and repeated since
 			}
 			d.pending = d.node == ""
-			d.startedAt, d.exempt = r.at, evict.Bypass(nil, &r.job.ObjectMeta) == evict.WaiveAll
+			d.startedAt, d.exempt = r.at, exempt(r.job)
 			w.judgeStart(&d, r)
 		}
 	}

@@ -40,8 +40,14 @@ func (w *World) judgeQuiet(until int64) {
 			job, first = key, f
 		}
 	}
-	for key := range h.unfinished {
-		w.judgeWaiting(w.Job(key.Name), until, func(f flaw) { accuse(key, f) })
+	examine := func(key kube.Key) { w.judgeWaiting(w.Job(key.Name), until, func(f flaw) { accuse(key, f) }) }
+	for key, excused := range h.unfinished {
+		if until > excused || len(h.active) == 0 {
+			examine(key)
+		}
+	}
+	for key := range h.active["all"] {
+		examine(key)
 	}
 	for _, m := range h.makers.rows {
 		accuse(m.job, w.judgeRoom(m, until))
@@ -58,6 +64,17 @@ func (w *World) judgeQuiet(until int64) {
 		w.violate(first.invariant, "%s", first.message)
 	}
 }
+
+// excusedUntil spares a long queue from being judged every second. While others
+// run, a job that has not started and says why can be at fault only by its deadline.
+func excusedUntil(job *migration.Job) int64 {
+	if job.Status.Reason == "" || job.Status.Message == "" || exempt(job) {
+		return 0
+	}
+	return job.Deadline().Unix()
+}
+
+func exempt(job *migration.Job) bool { return evict.Bypass(nil, &job.ObjectMeta) == evict.WaiveAll }
 
 // idle reports whether the controller chooses to do nothing for a job.
 func (w *World) idle(job kube.Key) bool {
@@ -90,7 +107,7 @@ func (w *World) judgeWaiting(job *migration.Job, until int64, accuse func(flaw))
 		}
 		fallthrough
 	case evict.CodeMaxMigratingPerWorkload, evict.CodeMaxUnavailablePerWorkload, evict.CodeWorkloadRateLimit, evict.CodeNamespaceRateLimit:
-		if d.evicted || evict.Bypass(nil, &job.ObjectMeta) == evict.WaiveAll {
+		if d.evicted || exempt(job) {
 			accuse(flawed(LimitsHold, "job %s waits for %s, which does not apply to it", job.Name, code))
 		}
 	}

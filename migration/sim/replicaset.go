@@ -13,6 +13,23 @@ func adopts(kind string) bool {
 	return kind == kube.KindReplicaSet || kind == kube.KindReplicationController
 }
 
+// shelf names the orphans that a ReplicaSet may match: those of its namespace and,
+// as most select by it, of its pod-template-hash.
+func shelf(rs *kube.Workload) string {
+	if s := rs.Spec.Selector; s != nil && s.MatchLabels[labelHash] != "" {
+		return rs.Namespace + "/" + s.MatchLabels[labelHash]
+	}
+	return rs.Namespace
+}
+
+// shelves names those on which an orphan lies.
+func shelves(p *kube.Pod) []string {
+	if hash := p.Labels[labelHash]; hash != "" {
+		return []string{p.Namespace, p.Namespace + "/" + hash}
+	}
+	return []string{p.Namespace}
+}
+
 // syncReplicaSet first settles which pods are the ReplicaSet's, and then their number.
 func (w *World) syncReplicaSet(rs *kube.Workload) func() {
 	if claim := w.claim(rs); claim != nil {
@@ -42,7 +59,7 @@ func (w *World) claim(rs *kube.Workload) func() {
 			return func() { edit(w, p, func(p *kube.Pod) { p.OwnerReferences = disowned(p, rs.UID) }) }
 		}
 	}
-	for _, key := range w.orphans.under(rs.Namespace) {
+	for _, key := range w.orphans.under(shelf(rs)) {
 		if p := w.Get(key).(*kube.Pod); active(p) && selector.Matches(p.Labels) {
 			return func() {
 				edit(w, p, func(p *kube.Pod) { p.OwnerReferences = append(disowned(p, rs.UID), controlledBy(rs)) })

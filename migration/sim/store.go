@@ -140,9 +140,11 @@ func (w *World) file(o kube.Object, present bool) {
 	}
 	switch {
 	case key.Kind == kube.KindPod && controller == nil:
-		w.orphans.file(key.Namespace, key, present)
+		for _, name := range shelves(o.(*kube.Pod)) {
+			w.orphans.file(name, key, present)
+		}
 	case adopts(key.Kind):
-		w.adopters.file(key.Namespace, key, present)
+		w.adopters.file(shelf(o.(*kube.Workload)), key, present)
 	case key.Kind == migration.Kind && present:
 		w.jobs[key] = struct{}{}
 	case key.Kind == migration.Kind:

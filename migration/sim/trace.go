@@ -33,6 +33,9 @@ func (t *trace) begin(m Move) {
 		return
 	}
 	if t.closed = t.ended; !t.closed {
+		if len(t.past) == cap(t.past) { // append alone would copy a long trace five times over
+			t.past = slices.Grow(t.past, len(t.past))
+		}
 		t.past = append(t.past, entry{Move: m})
 	}
 }

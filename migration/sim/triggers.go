@@ -112,9 +112,11 @@ func (a *agenda) podWatchers(p *kube.Pod) {
 		return
 	}
 	if ref := p.Controller(); ref == nil {
-		for _, k := range a.w.adopters.under(p.Namespace) {
-			if a.w.Get(k).(*kube.Workload).Selector().Matches(p.Labels) {
-				a.push(Move{verb: replicate, key: k})
+		for _, name := range shelves(p) {
+			for _, k := range a.w.adopters.under(name) {
+				if a.w.Get(k).(*kube.Workload).Selector().Matches(p.Labels) {
+					a.push(Move{verb: replicate, key: k})
+				}
 			}
 		}
 	} else if owner := a.w.cluster.Workload(ref.UID); owner != nil {
@@ -157,7 +159,7 @@ func (a *agenda) noticed(c change) {
 		a.reopen(o.Key())
 	case *kube.Pod:
 		for _, job := range a.byPod[o.Key()] {
-			if c.now == nil && a.open.members[job] {
+			if a.w.queues(a.w.cachedJob(job)) {
 				a.push(Move{verb: reconcile, key: job})
 			}
 		}

@@ -103,8 +103,8 @@ type World struct {
 	// These follow from the tables.
 	cluster    *cluster.State
 	dependents index // by owner UID, leaving out pods under their controller
-	orphans    index // pods without a controller, by namespace
-	adopters   index // ReplicaSets by namespace
+	orphans    index // pods without a controller, by their shelves
+	adopters   index // ReplicaSets, by their shelf
 	jobs       map[kube.Key]struct{}
 
 	live func(kube.Key) (kube.Object, error) // made once, to spare an allocation a call

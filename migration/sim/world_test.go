@@ -224,6 +224,17 @@ func TestAControllerThatNeverRestsIsStopped(t *testing.T) {
 	assert.ErrorIs(t, err, sim.AlwaysEnds)
 }
 
+func TestAQueuedJobHearsOfItsPod(t *testing.T) {
+	s := pendingPod()
+	s.Objects[len(s.Objects)-1].(*migration.Job).Spec.Paused = true
+	s.Objects[0].(*kube.Node).Spec.Unschedulable, s.Objects[1].(*kube.Node).Spec.Unschedulable = true, true
+	w := world(t, s)
+	w.RunFor(20 * time.Second)
+	require.NoError(t, w.Patch(kube.Key{Kind: kube.KindNode, Name: "n1"}, `{"spec":null}`))
+	w.RunFor(0)
+	assert.Equal(t, "Succeeded", ending(w.Job("a")))
+}
+
 func TestTheClock(t *testing.T) {
 	s := ofDeployment(migration.ReservationFirst)
 	s.StartDelay, s.StopDelay = 20*time.Second, time.Minute
