@@ -67,7 +67,7 @@ func (f film) play(cfg *migration.Config, actions bool) (job *migration.Job, wri
 		obs := migration.Observe(state, job)
 		result := migration.Step(cfg, job, obs, now)
 		if result.NeedLive {
-			obs, _ = obs.Reread(func(key kube.Key) (kube.Object, error) { return state.Get(key), nil })
+			obs = obs.Reread(func(key kube.Key) (kube.Object, error) { return state.Get(key), nil })
 			result = migration.Step(cfg, job, obs, now)
 		}
 		if result.Patch != nil {

@@ -19,7 +19,7 @@ import (
 )
 
 // Config is Koordinator's MigrationControllerArgs, under the same JSON names.
-// The zero value means the defaults.
+// The zero value means the defaults, and so does a nil *Config.
 type Config struct {
 	kube.TypeMeta
 	// Policy holds the protections and limits.
@@ -97,6 +97,7 @@ type Pace struct {
 
 // Pace returns the settings that the caller's loop must honour.
 func (c *Config) Pace() Pace {
+	c = c.orDefault()
 	p := Pace{EvictQPS: 10, EvictBurst: 1, Workers: 1, Interval: 500 * time.Millisecond}
 	if c.EvictQPS != nil {
 		p.EvictQPS = float64(*c.EvictQPS)
@@ -133,6 +134,7 @@ func ParseConfig(data []byte) (*Config, error) {
 
 // Validate names each key whose value is wrong.
 func (c *Config) Validate() error {
+	c = c.orDefault()
 	errs := []error{c.Policy.Validate()}
 	check := func(key string, err error) {
 		if err != nil {
@@ -160,6 +162,10 @@ func (c *Config) Validate() error {
 		"arbitration cannot be turned off; lift single limits with skipEvictionGates")
 	return errors.Join(errs...)
 }
+
+var defaults Config // never written
+
+func (c *Config) orDefault() *Config { return cmp.Or(c, &defaults) }
 
 func (c *Config) mode(m Mode) Mode { return cmp.Or(m, c.DefaultJobMode, ReservationFirst) }
 

@@ -34,12 +34,11 @@ func (c *controller) turn(state *cluster.State, jobs []*migration.Job, now time.
 	for _, job := range jobs {
 		obs := migration.Observe(state, job)
 		res := migration.Step(c.cfg, job, obs, now)
-		var failed error
 		if res.NeedLive {
-			obs, failed = obs.Reread(c.api.Get)
-			res = migration.Step(c.cfg, job, obs, now)
+			res = migration.Step(c.cfg, job, obs.Reread(c.api.Get), now)
 		}
-		if res.Patch != nil && failed == nil {
+		var failed error
+		if res.Patch != nil {
 			failed = c.api.Send(res.Patch.Request())
 		}
 		if res.Action != nil && failed == nil {
@@ -85,7 +84,7 @@ func must[T any](value T, err error) T {
 // failures nor paces its evictions. Here it runs against the simulator.
 func Example() {
 	world := shop()
-	c := controller{api: simulated{world}, cfg: &migration.Config{}, ledger: migration.Ledger{}}
+	c := controller{api: simulated{world}, cfg: &migration.Config{}}
 	name := must(world.Create(migration.NewJob(c.cfg, world.Cluster().Pod("shop", "db-1")))).Meta().Name
 
 	for said := ""; !world.Job(name).Status.Phase.Final(); world.RunFor(time.Second) {

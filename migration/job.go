@@ -122,6 +122,7 @@ const fallbackTTL = 30 * time.Minute
 // configured default, plus the pod's grace period where the job has to
 // wait for that. The API server completes its name.
 func NewJob(cfg *Config, pod *kube.Pod) *Job {
+	cfg = cfg.orDefault()
 	job := &Job{
 		TypeMeta:   kube.TypeMeta{APIVersion: APIVersion, Kind: Kind},
 		ObjectMeta: kube.ObjectMeta{GenerateName: pod.Name + "-"},

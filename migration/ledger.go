@@ -9,8 +9,8 @@ import (
 )
 
 // A Ledger remembers, by job name, the admissions that a lagging cache does not
-// show yet, so that their slots are not given out twice. Make one with
-// Ledger{} when the controller starts: a freshly listed cache needs no memory.
+// show yet, so that their slots are not given out twice. The zero Ledger is
+// right for a controller that starts: a freshly listed cache needs no memory.
 type Ledger map[string]Admission
 
 // Arbitrate is [Arbitrate] with the remembered admissions counted in. The caller
@@ -18,9 +18,11 @@ type Ledger map[string]Admission
 // cache shows any later version of its job, which either holds the admission or
 // has made it impossible. Until then it is repeated every few seconds or, if the
 // job may no longer start, answered by a write that says so.
-func (l Ledger) Arbitrate(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) []Admission {
+func (l *Ledger) Arbitrate(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) []Admission {
 	var unseen []Admission
-	if len(l) > 0 {
+	if *l == nil {
+		*l = Ledger{}
+	} else if len(*l) > 0 {
 		jobs = slices.Clone(jobs)
 		unseen = l.recall(cfg, state, jobs, now)
 	}
@@ -28,7 +30,7 @@ func (l Ledger) Arbitrate(cfg *Config, state *cluster.State, jobs []*Job, now ti
 	for i := range admissions {
 		if a := &admissions[i]; a.grant != nil {
 			a.WakeAt = a.now.Time().Add(minBackOff)
-			l[a.Job.Name] = *a
+			(*l)[a.Job.Name] = *a
 		}
 	}
 	return append(admissions, unseen...)

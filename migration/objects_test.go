@@ -30,13 +30,13 @@ func TestEachKindHasItsPath(t *testing.T) {
 			object, err := migration.Decode([]byte(`{"kind": "` + kind + `", "metadata": {"namespace": "n", "name": "x"}}`))
 			require.NoError(t, err)
 			require.Equal(t, kind, object.Key().Kind)
-			if migration.Get(object.Key()).Path == path {
+			if migration.GetRequest(object.Key()).Path == path {
 				found = append(found, kind)
 			}
 		}
 		assert.Len(t, found, 1, path)
 	}
-	assert.Equal(t, "/api/v1/nodes/a%3Fwatch=1", migration.Get(kube.Key{Kind: kube.KindNode, Name: "a?watch=1"}).Path)
+	assert.Equal(t, "/api/v1/nodes/a%3Fwatch=1", migration.GetRequest(kube.Key{Kind: kube.KindNode, Name: "a?watch=1"}).Path)
 }
 
 func TestANamesakeKindOfAnotherGroupIsNotOurs(t *testing.T) {

@@ -13,10 +13,11 @@ type Observation struct {
 	// Failure is how the job's last action failed, or nil.
 	Failure *Failure
 
-	state *cluster.State
-	job   *Job
-	claim claim
-	live  bool
+	state  *cluster.State
+	job    *Job
+	claim  claim
+	live   bool
+	unread error // why it is not live, though that was asked for
 
 	pod         *kube.Pod // under the claimed name, so perhaps a namesake
 	reservation *reservation.Reservation
@@ -73,13 +74,16 @@ func Observe(state *cluster.State, job *Job) Observation {
 
 // Reread returns the observation with its objects read afresh, which is what
 // [Result.NeedLive] asks for. get must bypass every cache, and return nil and no
-// error for an object that does not exist. Reread does not touch the cluster's
-// state, so the caller need not hold its lock.
-func (o Observation) Reread(get func(kube.Key) (kube.Object, error)) (Observation, error) {
+// error for an object that does not exist. It is asked for pods, nodes,
+// Reservations, ReplicaSets, ReplicationControllers and StatefulSets. If it fails,
+// step with the result all the same: [Step] puts the error on the job, and acts on nothing.
+//
+// Reread does not touch the cluster's state, so the caller need not hold its lock.
+func (o Observation) Reread(get func(kube.Key) (kube.Object, error)) Observation {
 	if o.job == nil {
-		return o, nil
+		return o
 	}
-	r, c := reader{get: get}, &o.claim
+	r, c, cached := reader{get: get}, &o.claim, o
 	o.pod = read[*kube.Pod](&r, kube.KindPod, c.pod.scope, c.pod.name)
 	o.reservation = read[*reservation.Reservation](&r, reservation.Kind, "", c.reservation)
 	switch {
@@ -97,8 +101,11 @@ func (o Observation) Reread(get func(kube.Key) (kube.Object, error)) (Observatio
 		o.wanted = o.nameReplacement()
 		o.found(read[*kube.Pod](&r, kube.KindPod, o.wanted.scope, o.wanted.name))
 	}
-	o.live = r.err == nil
-	return o, r.err
+	if r.err != nil {
+		o = cached
+	}
+	o.live, o.unread = r.err == nil, r.err
+	return o
 }
 
 // A reader stops at its first error.

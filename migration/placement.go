@@ -14,6 +14,7 @@ import (
 // MoveOf says what must fit on a node for pod to move there in the given mode.
 // Pass it to [cluster.State.FitMove] to list the possible destinations.
 func MoveOf(cfg *Config, pod *kube.Pod, mode Mode) cluster.Move {
+	cfg = cfg.orDefault()
 	mode = cfg.mode(mode)
 	move := cluster.Move{Pod: pod, Reserved: cfg.reserves(pod, mode)}
 	if mode == SurgeFirst {

@@ -68,6 +68,7 @@ const (
 	ReasonReserving               = "Reserving"
 	ReasonFailedCreateReservation = "FailedCreateReservation"
 	ReasonUnschedulable           = "Unschedulable"
+	ReasonFailedRead              = "FailedRead"
 	ReasonReleasing               = "Releasing"
 	ReasonFailedRelease           = "FailedRelease"
 	ReasonFailedCleanUp           = "FailedCleanUp" // in events only

@@ -10,9 +10,9 @@ type Request struct {
 	Body        []byte
 }
 
-// Get returns the request that reads an object past any cache, as
+// GetRequest returns the request that reads an object past any cache, as
 // [Observation.Reread] needs.
-func Get(key kube.Key) Request { return Request{Method: "GET", Path: pathOf(key, "")} }
+func GetRequest(key kube.Key) Request { return Request{Method: "GET", Path: pathOf(key, "")} }
 
 func jsonRequest(method, path string, body []byte) Request {
 	contentType := "application/json"

@@ -36,9 +36,10 @@ type rig struct {
 	jobs  map[string]*migration.Job
 	now   time.Time
 
-	refuse   map[migration.ActionKind]int // the HTTP status that such actions get
-	failures map[string]*migration.Failure
-	last     migration.Result
+	refuse     map[migration.ActionKind]int // the HTTP status that such actions get
+	failures   map[string]*migration.Failure
+	unreadable error // what live reads give
+	last       migration.Result
 
 	actions []migration.ActionKind
 	writes  int
@@ -191,8 +192,7 @@ func (r *rig) step(job *migration.Job) migration.Result {
 	obs := migration.Observe(cmp.Or(r.cache, r.state), job)
 	obs.Failure = r.failures[job.Name]
 	if r.last = migration.Step(r.cfg, job, obs, r.now); r.last.NeedLive {
-		obs, err := obs.Reread(func(key kube.Key) (kube.Object, error) { return r.state.Get(key), nil })
-		require.NoError(r.t, err)
+		obs = obs.Reread(func(key kube.Key) (kube.Object, error) { return r.state.Get(key), r.unreadable })
 		r.last = migration.Step(r.cfg, job, obs, r.now)
 		require.False(r.t, r.last.NeedLive, "a live read did not suffice")
 	}

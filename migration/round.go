@@ -37,6 +37,7 @@ type Round struct {
 
 // NewRound counts the jobs, which must be all the stored ones.
 func NewRound(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) *Round {
+	cfg = cfg.orDefault()
 	room := len(jobs)
 	if limit := int(cfg.MaxMigratingGlobally); limit > 0 {
 		room = min(room, limit)

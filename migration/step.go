@@ -45,10 +45,13 @@ func Step(cfg *Config, job *Job, obs Observation, now time.Time) Result {
 		obs = Observe(state, job)
 		obs.Failure = failure
 	}
-	s := step{editor: newEditor(job, kube.At(now)), cfg: cfg, obs: obs, begun: job.begun()}
+	s := step{editor: newEditor(job, kube.At(now)), cfg: cfg.orDefault(), obs: obs, begun: job.begun()}
 	s.run()
-	if s.needLive {
+	if s.needLive && obs.unread == nil {
 		return Result{NeedLive: true}
+	} else if s.needLive {
+		s.editor, s.result = newEditor(job, s.now), Result{}
+		s.readFailed(obs.unread)
 	}
 	if s.result.Patch == nil {
 		s.result.Patch, s.result.Events = s.patch(), s.events
@@ -224,6 +227,24 @@ func (s *step) timeOut() {
 func (s *step) confirmed() bool {
 	s.needLive = s.needLive || !s.obs.live
 	return s.obs.live
+}
+
+// patience is how long past its deadline a job waits for a last look, in case its move worked.
+const patience = time.Minute
+
+// readFailed serves a job that needs a live read and cannot get one.
+func (s *step) readFailed(err error) {
+	s.until(s.now.Time().Add(minBackOff))
+	switch st := &s.job.Status; {
+	case st.Phase.Final():
+		s.emit(Event{Warning: true, Reason: ReasonFailedCleanUp, Message: err.Error()})
+	case s.job.endsBefore(s.now.Time().Add(-patience)):
+		s.end(Failed, ReasonTimeout, "not done within "+s.job.ttl().String()+", as far as can be told: "+err.Error())
+	case st.Reason != ReasonFailedRead: // once, since the wording may differ each time
+		st = s.edit()
+		st.Reason, st.Message = ReasonFailedRead, err.Error()
+		s.emit(Event{Warning: true, Reason: st.Reason, Message: st.Message})
+	}
 }
 
 func (s *step) fail(reason, message string) { s.finish(Failed, reason, message) }

@@ -149,17 +149,46 @@ func TestStepCopesWithAnObservationOfAnotherJob(t *testing.T) {
 	assert.True(t, migration.Step(r.cfg, r.job(), migration.Observation{}, r.now).NeedLive)
 }
 
-func TestRereadReportsWhatItCouldNotRead(t *testing.T) {
+func TestAFailedLiveReadIsShownAndNothingIsDoneOnIt(t *testing.T) {
 	r, _ := reserving(t, kube.KindDeployment)
+	r.unreadable = errors.New("forbidden")
 	r.place("c")
-	broken := errors.New("broken pipe")
-	obs, err := migration.Observe(r.state, r.job()).Reread(func(kube.Key) (kube.Object, error) { return nil, broken })
-	require.ErrorIs(t, err, broken)
-	assert.ErrorContains(t, err, "Pod shop/web-0")
-	assert.True(t, migration.Step(r.cfg, r.job(), obs, r.now).NeedLive, "a failed read is not a live one")
+	r.pass(10)
+	r.expect("Running FailedRead", "Pod shop/web-0", "forbidden")
+	assert.Equal(t, 4, r.writes)
 
-	_, err = obs.Reread(func(kube.Key) (kube.Object, error) { return new(kube.Node), nil })
-	assert.ErrorContains(t, err, "*kube.Node")
+	obs := migration.Observe(r.state, r.job()).Reread(func(kube.Key) (kube.Object, error) { return new(kube.Node), nil })
+	assert.Equal(t, migration.Result{WakeAt: r.now.Add(2 * time.Second)}, migration.Step(r.cfg, r.job(), obs, r.now))
+
+	r.unreadable = nil
+	r.expect("Running Evicting")
+}
+
+func TestAJobEndsEvenIfLiveReadsKeepFailing(t *testing.T) {
+	r, _ := evicted(t, kube.KindStatefulSet)
+	r.unreadable = errors.New("forbidden")
+	r.pass(360)
+	r.expect("Running FailedRead")
+	r.pass(1)
+	r.expect("Failed Timeout", "forbidden")
+	assert.Equal(t, migration.ReasonFailedCleanUp, r.last.Events[0].Reason)
+	require.NotNil(t, r.room())
+	r.unreadable = nil
+	r.run()
+	assert.Nil(t, r.room())
+}
+
+func TestANilConfigMeansTheDefaults(t *testing.T) {
+	r := newRig(t)
+	r.cfg = nil
+	r.workload(kube.KindDeployment, "web", "a", "b")
+	job := migration.NewJob(nil, r.pod("web-0"))
+	job.Name = "job"
+	r.create(job)
+	require.NoError(t, r.cfg.Validate())
+	assert.True(t, migration.MoveOf(nil, r.pod("web-0"), "").Reserved)
+	assert.Equal(t, 1, r.cfg.Pace().Workers)
+	r.expect("Running Reserving")
 }
 
 func TestAPendingPodThatIsScheduledWhileItsJobWaitsIsLeftAlone(t *testing.T) {

@@ -138,6 +138,8 @@ func TestASurgeIsRefusedByName(t *testing.T) {
 		{migration.CodeSurgeNotDeployment, func(r *rig) { r.workload(kube.KindStatefulSet, "web", "a") }},
 		{migration.CodeSurgeNotAllowed, deployment(`{"strategy": {"type": "Recreate"}}`)},
 		{migration.CodeSurgeNotAllowed, deployment(`{"strategy": {"rollingUpdate": {"maxSurge": 0}}}`)},
+		{migration.CodeSurgeNotDeployment, func(r *rig) { r.remove(r.state.Workload("web-1a-uid")) }},
+		{migration.CodeSurgeNotDeployment, func(r *rig) { r.edit(r.state.Workload("web-1a-uid"), `{"spec": {"selector": null}}`) }},
 		{migration.CodeSurgeNotAllowed, pod(softly)},
 		{migration.CodeSurgeRollout, func(r *rig) { r.edit(r.state.Workload("web-1a-uid"), `{"metadata": {"name": "web-2b", "uid": "2b"}}`) }},
 		{migration.CodeSurgeVolume, pod(`{"spec": {"volumes": [{"name": "disk", "iscsi": {}}]}}`)},

@@ -12,9 +12,14 @@ import (
 // surgeObstacles says why a second copy of the pod is not allowed or would do harm.
 func surgeObstacles(state *cluster.State, pod *kube.Pod) (reasons []evict.Reason) {
 	const instead = "use mode ReservationFirst or EvictDirectly"
-	d := deploymentOf(state, pod)
-	if d == nil || !selectsByHash(state.Workload(controllerOf(pod).uid).Spec.Selector) {
-		return deny(CodeSurgeNotDeployment, "pod %s/%s is not run by a Deployment: %s", pod.Namespace, pod.Name, instead)
+	d, owner := deploymentOf(state, pod), controllerOf(pod)
+	switch set := state.Workload(owner.uid); {
+	case owner.scope == kube.KindDeployment || owner.scope == kube.KindReplicaSet && set == nil:
+		return deny(CodeSurgeNotDeployment, "a surge needs the ReplicaSet of pod %s/%s, which is not known: %s", pod.Namespace, pod.Name, instead)
+	case d == nil:
+		return deny(CodeSurgeNotDeployment, "pod %s/%s is not run by a known Deployment: %s", pod.Namespace, pod.Name, instead)
+	case !selectsByHash(set.Spec.Selector):
+		return deny(CodeSurgeNotDeployment, "ReplicaSet %s does not select on %s, so it cannot release a pod: %s", set.Name, labelHash, instead)
 	}
 	if d.Spec.Strategy.Type == "Recreate" {
 		reasons = deny(CodeSurgeNotAllowed, "Deployment %s has strategy Recreate, which forbids a second copy: %s", d.Name, instead)

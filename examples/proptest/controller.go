@@ -9,8 +9,6 @@ package proptest
 
 import (
 	"slices"
-	"time"
-
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/sim"
 )
@@ -21,11 +19,7 @@ func Careful(v sim.View, job *migration.Job) sim.Plan {
 	seen.Failure = v.Failure
 	result := migration.Step(v.Config, job, seen, v.Now)
 	if result.NeedLive {
-		live, err := seen.Reread(v.Live)
-		if err != nil {
-			return sim.Plan{WakeAt: v.Now.Add(time.Second)}
-		}
-		result = migration.Step(v.Config, job, live, v.Now)
+		result = migration.Step(v.Config, job, seen.Reread(v.Live), v.Now)
 	}
 	plan := sim.Plan{Events: result.Events, WakeAt: result.WakeAt}
 	if result.Patch != nil {

@@ -62,11 +62,7 @@ func Reconcile(v View, job *migration.Job) Plan {
 	seen.Failure = v.Failure
 	result := migration.Step(v.Config, job, seen, v.Now)
 	if result.NeedLive {
-		live, err := seen.Reread(v.Live)
-		if err != nil {
-			return Plan{WakeAt: v.Now.Add(time.Second)}
-		}
-		result = migration.Step(v.Config, job, live, v.Now)
+		result = migration.Step(v.Config, job, seen.Reread(v.Live), v.Now)
 	}
 	plan := Plan{Events: result.Events, WakeAt: result.WakeAt}
 	if result.Patch != nil {

@@ -35,7 +35,7 @@ rules:
     resources: [pods, nodes, replicationcontrollers]
     verbs: [get]
   - apiGroups: [apps]
-    resources: [replicasets]
+    resources: [replicasets, statefulsets]
     verbs: [get]
 
   # Jobs and their Reservations.

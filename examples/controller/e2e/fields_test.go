@@ -26,7 +26,7 @@ func parse(t *testing.T, data []byte) (object tree) {
 
 // stored reads an object, less the server's own record of its writes.
 func (p *plane) stored(t *testing.T, key kube.Key) tree {
-	object := parse(t, p.must(t, migration.Get(key)))
+	object := parse(t, p.must(t, migration.GetRequest(key)))
 	for _, field := range []string{"resourceVersion", "generation", "managedFields"} {
 		unstructured.RemoveNestedField(object, "metadata", field)
 	}

@@ -50,7 +50,7 @@ func (p *plane) kubelet(ctx context.Context) {
 func report(pod *kube.Pod) migration.Request {
 	if pod.Terminating() {
 		return migration.Request{
-			Method: http.MethodDelete, Path: migration.Get(pod.Key()).Path, ContentType: "application/json",
+			Method: http.MethodDelete, Path: migration.GetRequest(pod.Key()).Path, ContentType: "application/json",
 			Body: fmt.Appendf(nil, `{"gracePeriodSeconds":0,"preconditions":{"uid":%q}}`, pod.UID),
 		}
 	}

@@ -257,7 +257,7 @@ func reportDelays(s *scene, c *process, cues *sync.Map) {
 				uid = job.Status.PodRef.UID
 			}
 			at, cued := cues.Load(cue{stage.cue, uid})
-			answer, answered := answers[migration.Get(job.Key()).Path+"/status"]
+			answer, answered := answers[migration.GetRequest(job.Key()).Path+"/status"]
 			if cued && answered {
 				// The controller's watch may be ahead of ours.
 				delays = append(delays, max(answer.Sub(at.(time.Time)), 0).Round(100*time.Microsecond))

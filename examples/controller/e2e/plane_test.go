@@ -156,7 +156,7 @@ func (p *plane) must(t *testing.T, r migration.Request) []byte {
 }
 
 func collection(kind, namespace string) string {
-	return migration.Get(kube.Key{Kind: kind, Namespace: namespace}).Path
+	return migration.GetRequest(kube.Key{Kind: kind, Namespace: namespace}).Path
 }
 
 func post(path string, body []byte) migration.Request {
@@ -166,7 +166,7 @@ func post(path string, body []byte) migration.Request {
 // mergePatch takes the subresource with its slash, or none.
 func mergePatch(key kube.Key, subresource, format string, args ...any) migration.Request {
 	return migration.Request{
-		Method: http.MethodPatch, Path: migration.Get(key).Path + subresource,
+		Method: http.MethodPatch, Path: migration.GetRequest(key).Path + subresource,
 		ContentType: "application/merge-patch+json", Body: fmt.Appendf(nil, format, args...),
 	}
 }

@@ -110,7 +110,7 @@ func (s *standIn) place(ctx context.Context, object kube.Object) error {
 	bound := reservation.Assign(pod, room)
 	bound.Spec.NodeName = node.Name
 	annotations, _ := json.Marshal(bound.Annotations) // the server copies them to the pod
-	if _, err := s.send(ctx, post(migration.Get(pod.Key()).Path+"/binding", fmt.Appendf(nil,
+	if _, err := s.send(ctx, post(migration.GetRequest(pod.Key()).Path+"/binding", fmt.Appendf(nil,
 		`{"apiVersion":"v1","kind":"Binding","metadata":{"name":%q,"uid":%q,"annotations":%s},"target":{"kind":"Node","name":%q}}`,
 		pod.Name, pod.UID, annotations, node.Name))); err != nil {
 		return err

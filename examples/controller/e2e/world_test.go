@@ -48,7 +48,7 @@ func (w realWorld) create(manifest []byte) {
 	require.NoError(w.t, err)
 	if head.Kind == kube.KindNamespace {
 		eventually(w.t, "the namespace's ServiceAccount", func() bool {
-			_, err := w.send(w.t.Context(), migration.Request{Method: http.MethodGet, Path: migration.Get(object.Key()).Path + "/serviceaccounts/default"})
+			_, err := w.send(w.t.Context(), migration.Request{Method: http.MethodGet, Path: migration.GetRequest(object.Key()).Path + "/serviceaccounts/default"})
 			return err == nil
 		})
 	}
@@ -61,7 +61,7 @@ func (w realWorld) patch(key kube.Key, subresource, patch string) {
 }
 
 func (w realWorld) delete(key kube.Key) {
-	w.must(w.t, migration.Request{Method: http.MethodDelete, Path: migration.Get(key).Path})
+	w.must(w.t, migration.Request{Method: http.MethodDelete, Path: migration.GetRequest(key).Path})
 }
 
 func (w realWorld) dump(namespace string) []byte {

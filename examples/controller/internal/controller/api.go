@@ -73,7 +73,7 @@ func (a *api) send(ctx context.Context, call string, r migration.Request) (body 
 }
 
 func (a *api) get(ctx context.Context, key kube.Key) (kube.Object, error) {
-	body, code, err := a.send(ctx, "Get", migration.Get(key))
+	body, code, err := a.send(ctx, "Get", migration.GetRequest(key))
 	if code == http.StatusNotFound {
 		return nil, nil
 	} else if err != nil {
@@ -120,7 +120,7 @@ func (a *api) delete(ctx context.Context, job *migration.Job) error {
 	if err != nil {
 		return err
 	}
-	request := migration.Request{Method: http.MethodDelete, Path: migration.Get(job.Key()).Path, ContentType: "application/json", Body: body}
+	request := migration.Request{Method: http.MethodDelete, Path: migration.GetRequest(job.Key()).Path, ContentType: "application/json", Body: body}
 	if _, code, err := a.send(ctx, "DeleteJob", request); err != nil && !outdated(code) {
 		return fmt.Errorf("deleting job %s: %w", job.Name, err)
 	}

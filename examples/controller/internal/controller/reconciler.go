@@ -74,10 +74,7 @@ func (r *reconciler) reconcile(ctx context.Context, name string) (time.Time, err
 		return time.Time{}, r.server.delete(ctx, job)
 	}
 	if res.NeedLive {
-		live, err := obs.Reread(func(key kube.Key) (kube.Object, error) { return r.server.get(ctx, key) })
-		if err != nil {
-			return time.Time{}, err
-		}
+		live := obs.Reread(func(key kube.Key) (kube.Object, error) { return r.server.get(ctx, key) })
 		r.mirror.Lock()
 		res = migration.Step(r.cfg, job, live, r.now())
 		r.mirror.Unlock()
