@@ -57,10 +57,14 @@ func (s *State) Forget(p *kube.Pod) {
 
 // placeOf returns the entry of a pod that is assumed or bound, or nil.
 func (s *State) placeOf(p *kube.Pod) *pod {
-	if known := s.stored(p.Namespace, p.Name); known != nil && known.obj.UID == p.UID && known.nodeName != "" {
+	ns := s.namespaces[p.Namespace]
+	if ns == nil {
+		return nil
+	}
+	if known := ns.pods[roleStored][p.Name]; known != nil && known.obj.UID == p.UID && known.nodeName != "" {
 		return known
 	}
-	return s.assumed(p)
+	return ns.pods[roleAssumed][assumedID(p)]
 }
 
 func (s *State) assumed(p *kube.Pod) *pod {

@@ -195,7 +195,9 @@ func (n *node) reckon(r resource) int64 {
 	used := n.used.get(r)
 	if used < math.MaxInt64 { // else the sum is not known
 		for _, h := range n.holds {
-			used -= h.shared(r)
+			if len(h.guests) > 0 {
+				used -= h.shared(r)
+			}
 		}
 	}
 	return n.capacity.get(r) - used
@@ -230,7 +232,9 @@ func (n *node) unseat(p *pod) {
 			n.used.add(&other.requests)
 		}
 	}
-	n.ports = slices.DeleteFunc(n.ports, func(u usedPort) bool { return u.pod == p })
+	if len(n.ports) > 0 {
+		n.ports = slices.DeleteFunc(n.ports, func(u usedPort) bool { return u.pod == p })
+	}
 	if p.allocatedTo != "" {
 		for _, h := range n.holds {
 			h.dismiss(p)

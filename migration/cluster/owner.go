@@ -9,14 +9,15 @@ import (
 // owner is all that is known under one UID: the workload that has it, and what
 // names it as controller.
 type owner struct {
-	// What Scale reads comes first.
+	// What Scale reads comes first, and is copied here to spare it cache misses.
 	census    Census
 	family    Census         // of the owners whose parent this is
 	replicas  int            // what those owners ask for
 	sets      int            // how many of them there are
+	wants     int            // workload's replicas
 	workload  *kube.Workload // the first of workloads
 	parent    *owner         // set if workload is a ReplicaSet that has a controller
-	parentRef *kube.OwnerReference
+	parentRef struct{ kind, name, uid string }
 
 	workloads sorted[*other, byKey] // one, unless the input repeats a UID
 	children  sorted[*other, byKey]
@@ -100,23 +101,27 @@ func (s *State) Census(controllerUID string) Census {
 // Rollout, it asks for what its ReplicaSets ask for together. The result is zero for
 // a pod that has no controller.
 func (s *State) Scale(p *kube.Pod) Scale {
-	if p == nil || p.Controller() == nil {
+	if p == nil {
 		return Scale{}
 	}
 	ref := p.Controller()
-	o := s.owners[ref.UID]
-	if o != nil && o.parent != nil {
-		o, ref = o.parent, o.parentRef
+	if ref == nil {
+		return Scale{}
 	}
 	scale := Scale{Key: kube.Key{Kind: ref.Kind, Namespace: p.Namespace, Name: ref.Name}, UID: ref.UID}
+	o := s.owners[ref.UID]
+	if o != nil && o.parent != nil {
+		scale.Key.Kind, scale.Key.Name, scale.UID = o.parentRef.kind, o.parentRef.name, o.parentRef.uid
+		o = o.parent
+	}
 	if o == nil {
 		return scale
 	}
 	scale.Census = o.census
 	scale.add(o.family, +1)
 	scale.Replicas = scale.Active
-	if w := o.workload; w != nil {
-		scale.Replicas, scale.Known = w.Replicas(), true
+	if o.workload != nil {
+		scale.Replicas, scale.Known = o.wants, true
 	} else if o.sets > 0 {
 		scale.Replicas, scale.Known = o.replicas+o.census.Active, true
 	}
@@ -168,13 +173,15 @@ func (s *State) reparent(o *owner) {
 	if o.parent != nil {
 		o.parent.adopt(o, -1)
 	}
-	o.workload, o.parent, o.parentRef = nil, nil, nil
+	o.workload, o.parent = nil, nil
 	if o.workloads.empty() {
 		return
 	}
 	o.workload = o.workloads.first().obj.(*kube.Workload)
+	o.wants = o.workload.Replicas()
 	if ref := o.workload.Controller(); ref != nil && ref.UID != "" && o.workload.Kind == kube.KindReplicaSet {
-		o.parent, o.parentRef = s.owners[ref.UID], ref
+		o.parent = s.owners[ref.UID]
+		o.parentRef.kind, o.parentRef.name, o.parentRef.uid = ref.Kind, ref.Name, ref.UID
 		o.parent.adopt(o, +1)
 	}
 }
@@ -182,7 +189,7 @@ func (s *State) reparent(o *owner) {
 // adopt enters a ReplicaSet in its controller's sums, or takes it out.
 func (o *owner) adopt(set *owner, delta int) {
 	o.family.add(set.census, delta)
-	o.replicas += delta * set.workload.Replicas()
+	o.replicas += delta * set.wants
 	o.sets += delta
 }
 

@@ -31,8 +31,15 @@ type resourceTable struct {
 }
 
 func (t *resourceTable) lookup(name string) (resource, bool) {
-	if i := slices.Index(commonNames[:], name); i >= 0 {
-		return resource(i), true
+	switch name {
+	case kube.ResourcePods:
+		return slots, true
+	case kube.ResourceCPU:
+		return cpu, true
+	case kube.ResourceMemory:
+		return memory, true
+	case kube.ResourceEphemeralStorage:
+		return storage, true
 	}
 	r, ok := t.ids[name]
 	return r, ok
