@@ -13,7 +13,6 @@ type owner struct {
 	census    Census
 	family    Census         // of the owners whose parent this is
 	replicas  int            // what those owners ask for
-	sets      int            // how many of them there are
 	wants     int            // workload's replicas
 	workload  *kube.Workload // the first of workloads
 	parent    *owner         // set if workload is a ReplicaSet that has a controller
@@ -35,7 +34,7 @@ type Scale struct {
 	Key      kube.Key
 	UID      string
 	Replicas int  // what the workload asks for or, if it is not Known, its active pods
-	Known    bool // the State holds the workload, or ReplicaSets of it
+	Known    bool // the State holds the workload, or ReplicaSets that stand in for it
 	Census        // over all its ReplicaSets, for a Deployment
 }
 
@@ -98,8 +97,8 @@ func (s *State) Census(controllerUID string) Census {
 
 // Scale describes a pod's controller or, when that is a ReplicaSet with a
 // controller of its own, that one. If the State lacks that one, as it does an Argo
-// Rollout, it asks for what its ReplicaSets ask for together. The result is zero for
-// a pod that has no controller.
+// Rollout, it asks for what its ReplicaSets ask for together. A missing Deployment
+// is gone, and is not Known. The result is zero for a pod that has no controller.
 func (s *State) Scale(p *kube.Pod) Scale {
 	if p == nil {
 		return Scale{}
@@ -110,7 +109,8 @@ func (s *State) Scale(p *kube.Pod) Scale {
 	}
 	scale := Scale{Key: kube.Key{Kind: ref.Kind, Namespace: p.Namespace, Name: ref.Name}, UID: ref.UID}
 	o := s.owners[ref.UID]
-	if o != nil && o.parent != nil {
+	viaSet := o != nil && o.parent != nil
+	if viaSet {
 		scale.Key.Kind, scale.Key.Name, scale.UID = o.parentRef.kind, o.parentRef.name, o.parentRef.uid
 		o = o.parent
 	}
@@ -122,7 +122,7 @@ func (s *State) Scale(p *kube.Pod) Scale {
 	scale.Replicas = scale.Active
 	if o.workload != nil {
 		scale.Replicas, scale.Known = o.wants, true
-	} else if o.sets > 0 {
+	} else if viaSet && scale.Key.Kind != kube.KindDeployment {
 		scale.Replicas, scale.Known = o.replicas+o.census.Active, true
 	}
 	return scale
@@ -190,7 +190,6 @@ func (s *State) reparent(o *owner) {
 func (o *owner) adopt(set *owner, delta int) {
 	o.family.add(set.census, delta)
 	o.replicas += delta * set.wants
-	o.sets += delta
 }
 
 // count enters a pod in the census, or takes it out.

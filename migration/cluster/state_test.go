@@ -75,6 +75,8 @@ func TestOwners(t *testing.T) {
 	assert.Same(t, d, s.Workload(d.UID))
 	s.Set(with(rs)) // an update must not count its pods twice
 	assert.Equal(t, cluster.Scale{Key: d.Key(), UID: d.UID, Replicas: 3, Known: true, Census: census}, s.Scale(c.Pods[2]))
+	s.Delete(d)
+	assert.Equal(t, cluster.Scale{Key: d.Key(), UID: d.UID, Replicas: 2, Census: census}, s.Scale(c.Pods[2]))
 	s.Delete(rs)
 	assert.Equal(t, cluster.Scale{Key: rs.Key(), UID: rs.UID, Replicas: 2, Census: census}, s.Scale(c.Pods[2]))
 }
