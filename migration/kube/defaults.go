@@ -3,12 +3,14 @@ package kube
 import (
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Defaulted returns the pod as the API server would store it, as far as placement
 // goes. It returns p itself if nothing is missing, as in any pod that a cluster gave.
 //
 //   - A limit without a request becomes the request.
+//   - A pod with resources of its own gets its containers' limits on huge pages.
 //   - On the host's network, a container's port is a host port.
 //   - matchLabelKeys and mismatchLabelKeys are merged into their selectors.
 //
@@ -19,8 +21,13 @@ func (p *Pod) Defaulted() *Pod {
 	container := func(c Container) (Container, bool) { return c.defaulted(spec.HostNetwork) }
 	spec.Containers = rewrite(spec.Containers, container, &changed)
 	spec.InitContainers = rewrite(spec.InitContainers, container, &changed)
+	if own := spec.Resources; own != nil && len(own.Limits)+len(own.Requests) > 0 {
+		if limits, filled := fill(own.Limits, spec.hugePageLimits()); filled {
+			spec.Resources, changed = &ResourceRequirements{Requests: own.Requests, Limits: limits}, true
+		}
+	}
 	if own := spec.Resources; own != nil && len(own.Limits) > 0 {
-		if requests, filled := fillRequests(own.Requests, next.podLevelDefaults()); filled {
+		if requests, filled := fill(own.Requests, next.podLevelDefaults()); filled {
 			spec.Resources, changed = &ResourceRequirements{Requests: requests, Limits: own.Limits}, true
 		}
 	}
@@ -56,7 +63,7 @@ func rewrite[T any](list []T, edit func(T) (T, bool), changed *bool) []T {
 }
 
 func (c Container) defaulted(hostNetwork bool) (_ Container, changed bool) {
-	c.Resources.Requests, changed = fillRequests(c.Resources.Requests, c.Resources.Limits)
+	c.Resources.Requests, changed = fill(c.Resources.Requests, c.Resources.Limits)
 	c.Ports = rewrite(c.Ports, func(port ContainerPort) (ContainerPort, bool) {
 		unset := hostNetwork && port.HostPort == 0 && port.ContainerPort != 0
 		port.HostPort = port.ContainerPort
@@ -65,15 +72,33 @@ func (c Container) defaulted(hostNetwork bool) (_ Container, changed bool) {
 	return c, changed
 }
 
-func fillRequests(requests, defaults ResourceList) (_ ResourceList, changed bool) {
+// fill returns the list with the defaults that it lacks, as a copy if there are any.
+func fill(list, defaults ResourceList) (_ ResourceList, changed bool) {
 	for name := range defaults {
-		if _, ok := requests[name]; !ok {
+		if _, ok := list[name]; !ok {
 			filled := maps.Clone(defaults)
-			maps.Copy(filled, requests)
+			maps.Copy(filled, list)
 			return filled, true
 		}
 	}
-	return requests, false
+	return list, false
+}
+
+// hugePageLimits sums the containers' limits, as requests are summed, on the huge
+// pages that the pod as a whole does not request.
+func (spec *PodSpec) hugePageLimits() ResourceList {
+	asRequests := func(c Container) (Container, bool) {
+		c.Resources.Requests = c.Resources.Limits
+		return c, true
+	}
+	var p Pod
+	p.Spec.Containers, p.Spec.InitContainers = rewrite(spec.Containers, asRequests, new(bool)), rewrite(spec.InitContainers, asRequests, new(bool))
+	limits := p.Requests()
+	maps.DeleteFunc(limits, func(name string, _ Quantity) bool {
+		_, requested := spec.Resources.Requests[name]
+		return requested || !strings.HasPrefix(name, "hugepages-")
+	})
+	return limits
 }
 
 // podLevelDefaults are the requests of a pod that has limits as a whole: what

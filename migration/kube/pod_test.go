@@ -122,6 +122,13 @@ func TestDefaulted(t *testing.T) {
 	assert.Same(t, got, got.Defaulted())
 }
 
+func TestThePodTakesOverLimitsOnHugePages(t *testing.T) {
+	const container = `{"resources": {"limits": {"memory": "1", "hugepages-2Mi": "2Mi", "hugepages-1Gi": "1Gi"}}}`
+	pod := decode[kube.Pod](t, `{"spec": {"containers": [`+container+`,`+container+`], "resources": {"requests": {"hugepages-1Gi": "3Gi"}}}}`)
+	assert.JSONEq(t, `{"limits": {"hugepages-2Mi": "4Mi"}, "requests": {"memory": "2", "hugepages-2Mi": "4Mi", "hugepages-1Gi": "3Gi"}}`,
+		encode(t, pod.Defaulted().Spec.Resources))
+}
+
 func TestDefaultingIsIdempotentAndLowersNoRequest(t *testing.T) {
 	list := rapid.MapOf(rapid.SampledFrom([]string{"cpu", "memory", "a/b"}), rapid.Map(rapid.Int64Range(0, 3000), kube.Milli))
 	containers := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) kube.Container {
