@@ -190,12 +190,13 @@ func (c *checker) replicas() {
 	if f.StaysUp || !ok || p.SkipCheckExpectedReplicas || p.Skips(CodeExpectedReplicas) {
 		return
 	}
-	if f.Replicas == 0 && f.Workload == (kube.Key{}) {
+	switch {
+	case f.Replicas == 0 && f.Workload == kube.Key{}:
 		c.add(Deny, CodeExpectedReplicas, "pod %[1]s may be the only replica of %[2]s: give Facts.Workload and Facts.Replicas").about(workload)
-	} else if f.Replicas <= 1 {
+	case f.Replicas <= 1:
 		c.add(Deny, CodeExpectedReplicas, "pod %[1]s is the only replica of %[2]s, which would be down while it moves: "+
 			"add a replica, use mode SurgeFirst, or set skipCheckExpectedReplicas").about(workload)
-	} else if max(workloadLimit(p.MaxMigratingPerWorkload, f.Replicas), workloadLimit(p.MaxUnavailablePerWorkload, f.Replicas)) == f.Replicas {
+	case max(workloadLimit(p.MaxMigratingPerWorkload, f.Replicas), workloadLimit(p.MaxUnavailablePerWorkload, f.Replicas)) == f.Replicas:
 		c.add(Deny, CodeExpectedReplicas, "maxMigratingPerWorkload or maxUnavailablePerWorkload covers all %[3]d replicas of %[2]s: "+
 			"lower it, or set skipCheckExpectedReplicas").about(workload).numbers(f.Replicas, 0)
 	}

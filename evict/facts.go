@@ -50,7 +50,7 @@ func (f *Facts) workloadOf(pod *kube.Pod) (name string, ok bool) {
 	return "", false
 }
 
-// AnnotationEvict, on a pod or on its job, waives rules: see [Bypass].
+// AnnotationEvict waives rules when it is on a pod or on its job: see [Bypass].
 const AnnotationEvict = "descheduler.alpha.kubernetes.io/evict"
 
 // A Waiver says which rules do not apply to a move. None covers disruption

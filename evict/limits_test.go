@@ -88,9 +88,9 @@ func TestTenMovesFromOneNode(t *testing.T) {
 	assert.Equal(t, slices.Repeat([]string{"node n1 has 2 moving, and maxMigratingPerNode is 2"}, 8), waits)
 }
 
-// eager starts a move whenever it may, and returns the seconds at which it did.
-func eager(t *testing.T, policy string, replicas, seconds int) (started []int) {
-	p, pod, facts := policyOf(t, policy), podOf(t), factsOf(replicas)
+// eager starts a move among 6 replicas whenever it may, and returns the seconds at which it did.
+func eager(t *testing.T, policy string, seconds int) (started []int) {
+	p, pod, facts := policyOf(t, policy), podOf(t), factsOf(6)
 	var load evict.Load
 	for s := range seconds {
 		facts.Now = now.Add(time.Duration(s) * time.Second)
@@ -102,13 +102,13 @@ func eager(t *testing.T, policy string, replicas, seconds int) (started []int) {
 }
 
 func TestRateLimits(t *testing.T) {
-	assert.Equal(t, []int{0, 150, 300, 450}, eager(t, ``, 6, 600), "the default")
+	assert.Equal(t, []int{0, 150, 300, 450}, eager(t, ``, 600), "the default")
 	assert.Equal(t, []int{0, 300, 600}, eager(t,
-		`{"maxMigratingPerWorkload": 5, "objectLimiters": {"workload": {"duration": "5m", "maxMigrating": 1}}}`, 6, 900), "one a window")
+		`{"maxMigratingPerWorkload": 5, "objectLimiters": {"workload": {"duration": "5m", "maxMigrating": 1}}}`, 900), "one a window")
 	assert.Equal(t, []int{0, 20, 40}, eager(t,
-		`{"maxMigratingPerWorkload": 3, "objectLimiters": {"workload": {"duration": "1m", "maxMigrating": 0}}}`, 6, 60), "0 inherits")
+		`{"maxMigratingPerWorkload": 3, "objectLimiters": {"workload": {"duration": "1m", "maxMigrating": 0}}}`, 60), "0 inherits")
 	assert.Equal(t, []int{0, 0, 20, 60, 60, 80}, eager(t,
-		`{"objectLimiters": {"workload": {"duration": "1m", "maxMigrating": "50%", "burst": 2}}}`, 6, 120), "a burst stays within the window")
+		`{"objectLimiters": {"workload": {"duration": "1m", "maxMigrating": "50%", "burst": 2}}}`, 120), "a burst stays within the window")
 }
 
 func TestBarePodsCountAgainstTheirNamespace(t *testing.T) {
