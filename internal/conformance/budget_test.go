@@ -51,7 +51,7 @@ func drawWorkloads(t *rapid.T) []runtime.Object {
 	return []runtime.Object{
 		&appsv1.Deployment{TypeMeta: kind("Deployment"), ObjectMeta: named("web"), Spec: appsv1.DeploymentSpec{Replicas: replicas()}},
 		set(named("web-1", controlledBy("Deployment", "web"))), set(named("web-2", controlledBy("Deployment", "web"))), set(named("solo")),
-		set(named("orphan", controlledBy("Deployment", "gone"))),
+		set(named("orphan", controlledBy("Deployment", "deleted"))), set(named("canary", controlledBy("Rollout", "unseen"))),
 		&appsv1.StatefulSet{TypeMeta: kind("StatefulSet"), ObjectMeta: named("db"), Spec: appsv1.StatefulSetSpec{Replicas: replicas()}},
 		&appsv1.DaemonSet{TypeMeta: kind("DaemonSet"), ObjectMeta: named("logs")},
 	}
@@ -62,7 +62,7 @@ func drawReplica(t *rapid.T, name string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: named(name, owner), Spec: corev1.PodSpec{NodeName: "n0"}, Status: corev1.PodStatus{Phase: corev1.PodRunning}}
 	if oneIn(t, 8) {
 		pod.OwnerReferences = pick(t, nil, []metav1.OwnerReference{pick(t,
-			controlledBy("DaemonSet", "logs"), controlledBy("ReplicaSet", "gone"), controlledBy("ReplicaSet", "orphan"))})
+			controlledBy("DaemonSet", "logs"), controlledBy("ReplicaSet", "gone"), controlledBy("ReplicaSet", "orphan"), controlledBy("ReplicaSet", "canary"))})
 	}
 	pod.Labels = map[string]string{"app": pick(t, "web", "web", "web", "db")}
 	switch below(t, 16) {
