@@ -49,8 +49,7 @@ func minds(pod *kube.Pod) bool {
 // placementObstacles refuses a move that waiting would not help. A mere lack of
 // room is not that: the Reservation waits for it, and the scheduler has the last word.
 func placementObstacles(cfg *Config, state *cluster.State, pod *kube.Pod, mode Mode) []evict.Reason {
-	plain := !minds(pod) && len(pod.Spec.ResourceClaims) == 0 && !slices.ContainsFunc(pod.Spec.Volumes, mountsDisk)
-	if mode == EvictDirectly || pod.Spec.NodeName == "" || mode == ReservationFirst && plain {
+	if mode == EvictDirectly || pod.Spec.NodeName == "" || mode == ReservationFirst && plain(pod) {
 		return nil
 	}
 	fit := state.FitMove(MoveOf(cfg, pod, mode))
@@ -76,8 +75,14 @@ func placementObstacles(cfg *Config, state *cluster.State, pod *kube.Pod, mode M
 	return nil
 }
 
-func mountsDisk(v kube.Volume) bool {
-	return v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.InlineDisk()
+// plain reports whether a Reservation of the pod's size and node rules is all that it needs.
+func plain(pod *kube.Pod) bool {
+	for i := range pod.Spec.Volumes {
+		if v := &pod.Spec.Volumes[i]; v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.InlineDisk() {
+			return false
+		}
+	}
+	return !minds(pod) && len(pod.Spec.ResourceClaims) == 0 && reservation.Unmodelled(pod) == ""
 }
 
 // nodeFitObstacles applies the nodeFit setting.

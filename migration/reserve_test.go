@@ -216,13 +216,18 @@ func TestAFullZoneMeansNoEviction(t *testing.T) {
 }
 
 func TestAnUnmodelledConstraintIsNoSilentYes(t *testing.T) {
-	r := newRig(t)
-	r.workload(kube.KindDeployment, "web", "a", "b")
-	r.edit(r.pod("web-0"), `{"spec": {"resourceClaims": [{"name": "gpu"}]}}`)
-	r.submit("job", "web-0")
-	r.expect("Failed ForbiddenMigratePod", "cannot guarantee")
-	r.submit("job", "web-0", surgeFirst)
-	r.expect("Running Reserving")
+	for _, patch := range []string{
+		`{"spec": {"resourceClaims": [{"name": "gpu"}]}}`,
+		`{"metadata": {"annotations": {"gang.scheduling.koordinator.sh/name": "training"}}}`,
+	} {
+		r := newRig(t)
+		r.workload(kube.KindDeployment, "web", "a", "b")
+		r.edit(r.pod("web-0"), "%s", patch)
+		r.submit("job", "web-0")
+		r.expect("Failed ForbiddenMigratePod", "cannot guarantee")
+		r.submit("job", "web-0", surgeFirst)
+		r.expect("Running Reserving")
+	}
 }
 
 func (r *rig) destinations() (names []string) {
