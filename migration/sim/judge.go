@@ -235,11 +235,15 @@ func (w *World) judgePod(d *deeds, r *write, old, now *kube.Pod, out release) {
 			w.violate(NoPodLeftReleased, "job %s released pod %s without giving it an owner, so that it would outlive its Deployment", r.job.Name, now.Name)
 		}
 		out = release{was: old, now: now, job: r.job.Key(), jobUID: r.job.UID, workload: d.workload}
-		w.history.released.set(now.UID, out)
 		if workload := w.cluster.Workload(d.workload); workload != nil {
 			out.floor = min(w.readyIn(workload), workload.Replicas())
-			w.history.released.set(now.UID, out)
+			for uid, other := range w.history.released.rows { // another surge may have raised the count for a while
+				if uid != now.UID && other.workload == out.workload {
+					out.floor = min(out.floor, other.floor)
+				}
+			}
 		}
+		w.history.released.set(now.UID, out)
 	case r.action == migration.RestorePod && d.evicted && softEvicted(old):
 		w.violate(ReadyNeverDrops, "job %s put pod %s back after asking it to leave, so that its ReplicaSet may delete the replacement as well", r.job.Name, old.Name)
 	case r.action == migration.RestorePod && out.was != nil && now != nil:

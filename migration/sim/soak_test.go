@@ -71,6 +71,13 @@ func mixed(seed uint64) sim.Scenario {
 	return s
 }
 
+// These clusters once misled a judge.
+func TestSoakSeedsOfOld(t *testing.T) {
+	for _, seed := range []uint64{226, 354, 3637, 13750, 29296} {
+		assert.NoError(t, world(t, mixed(seed)).Run(), "seed %d", seed)
+	}
+}
+
 func setting(t *testing.T, name string, otherwise int) int {
 	text := os.Getenv(name)
 	if text == "" {
