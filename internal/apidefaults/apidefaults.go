@@ -1,7 +1,8 @@
 // Package apidefaults gives objects what a cluster would, so that a few typed
 // lines behave like a dump of a cluster that has settled.
 //
-// It only fills in what is absent, and the same input gives the same result.
+// [All] only fills in what is absent; [Settle] also reconciles. The same input
+// gives the same result.
 package apidefaults
 
 import (

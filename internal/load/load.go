@@ -69,10 +69,11 @@ type entry struct {
 
 // An Input is everything that was read.
 type Input struct {
-	Objects  []kube.Object  // in the order of first mention
-	Now      time.Time      // the time given to Finish, or its default
-	Skipped  map[string]int // the number of objects of each kind that we do not use
-	Repeated []kube.Key     // objects given more than once; the last mention counts
+	Objects    []kube.Object          // in the order of first mention
+	Now        time.Time              // the time given to Finish, or its default
+	Skipped    map[string]int         // the number of objects of each kind that we do not use
+	Repeated   []kube.Key             // objects given more than once; the last mention counts
+	Mismatches []apidefaults.Mismatch // workloads that ask for other pods than were given
 
 	sources  map[kube.Key]source
 	siblings map[string]source // a pod of each controller, by the controller's UID
@@ -203,7 +204,7 @@ func (l *Loader) put(e entry, c change) {
 	}
 }
 
-// Finish completes the objects as an API server would at the given time. A zero
+// Finish completes the objects as a cluster would at the given time. A zero
 // time means that of the newest object. The Loader is empty afterwards.
 func (l *Loader) Finish(now time.Time) (*Input, error) {
 	entries := slices.DeleteFunc(l.entries, func(e entry) bool { return e.object == nil })
@@ -215,7 +216,7 @@ func (l *Loader) Finish(now time.Time) (*Input, error) {
 	if now.IsZero() {
 		in.Now = apidefaults.Now(objects)
 	}
-	apidefaults.All(objects, in.Now)
+	in.Mismatches = apidefaults.Settle(objects, in.Now)
 	if l.KeepText {
 		in.remember(entries)
 	}
