@@ -19,10 +19,14 @@ type jobLog struct {
 	rows    []row
 	open    map[string]int // the rows of unfinished jobs, by UID
 	earlier int            // jobs that had ended before the start
+
+	successors successors
+	replaced   map[int]*succession // by row
 }
 
 func newJobLog(w *sim.World, cfg *migration.Config) *jobLog {
 	l := &jobLog{world: w, mode: cmp.Or(cfg.DefaultJobMode, migration.ReservationFirst), start: w.Now(), open: map[string]int{}}
+	l.successors, l.replaced = newSuccessors(), map[int]*succession{}
 	for _, job := range w.Jobs() {
 		if job.Status.Phase.Final() {
 			l.earlier++
@@ -38,6 +42,7 @@ func (l *jobLog) add(job *migration.Job, name string, at time.Duration) {
 	r := row{Job: name, Pod: cmp.Or(strings.Trim(ref.Namespace+"/"+ref.Name, "/"), "-"), From: "-", Spans: []span{{stageOf(job), at, at}}}
 	if pod := l.world.Cluster().Pod(ref.Namespace, ref.Name); pod != nil {
 		r.From = cmp.Or(pod.Spec.NodeName, "-")
+		l.replaced[len(l.rows)] = l.successors.watch(pod)
 	}
 	l.describe(&r, job)
 	l.open[job.UID] = len(l.rows)
@@ -45,6 +50,9 @@ func (l *jobLog) add(job *migration.Job, name string, at time.Duration) {
 }
 
 func (l *jobLog) note(c sim.Change) {
+	if pod, ok := c.Object.(*kube.Pod); ok {
+		l.successors.note(c, pod)
+	}
 	job, ok := c.Object.(*migration.Job)
 	if !ok {
 		return
@@ -103,6 +111,11 @@ func (l *jobLog) close() []row {
 	for _, i := range l.open {
 		spans := l.rows[i].Spans
 		spans[len(spans)-1].End = l.world.Now().Sub(l.start)
+	}
+	for i, s := range l.replaced {
+		if r := &l.rows[i]; r.Mode == migration.EvictDirectly && r.Tone == good && s.replaced {
+			r.To, r.Stranded = s.node, s.node == ""
+		}
 	}
 	return l.rows
 }

@@ -41,6 +41,7 @@ type row struct {
 	Pod      string
 	From, To string
 	Forecast bool
+	Stranded bool // the replacement found no node
 	Mode     migration.Mode
 	Wave     int // 0 outside a plan
 	Spans    []span
@@ -54,10 +55,15 @@ type row struct {
 // End is when the move is over.
 func (r row) End() time.Duration { return r.Spans[len(r.Spans)-1].End }
 
-// Destination marks a node that is only a forecast.
+// Destination marks a node that is only a forecast, and a move that led nowhere.
 func (r row) Destination() string {
-	if r.Forecast {
+	switch {
+	case r.Forecast:
 		return r.To + "*"
+	case r.Stranded:
+		return "(pending)"
+	case r.To == r.From:
+		return r.To + " (same node)"
 	}
 	return cmp.Or(r.To, "-")
 }

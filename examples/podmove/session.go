@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/podmove/podmove/internal/load"
@@ -46,7 +44,7 @@ func (c *console) open(o *options) (*session, error) {
 	if s.input, err = loader.Finish(o.now); err != nil {
 		return nil, err
 	}
-	s.noteLeftOut()
+	s.noteInput()
 	if len(s.input.Objects) == 0 {
 		return nil, fmt.Errorf("%s: found no Kubernetes object that podmove uses", some(o.files, 5))
 	}
@@ -87,24 +85,6 @@ func (m *metered) Read(p []byte) (int, error) {
 	m.total += int64(n)
 	m.progress.update(func() string { return fmt.Sprintf("reading %s: %s MiB", m.name, grouped(int(m.total>>20))) })
 	return n, err
-}
-
-func (s *session) noteLeftOut() {
-	var kinds, repeated []string
-	total := 0
-	for _, kind := range slices.Sorted(maps.Keys(s.input.Skipped)) {
-		kinds = append(kinds, fmt.Sprintf("%s %.63s", grouped(s.input.Skipped[kind]), kind))
-		total += s.input.Skipped[kind]
-	}
-	if total > 0 {
-		s.note("skipped %s of other kinds: %s", count(total, "object"), some(kinds, 8))
-	}
-	for _, key := range s.input.Repeated {
-		repeated = append(repeated, key.String())
-	}
-	if len(repeated) > 0 {
-		s.note("given more than once, and the last counts: %s", some(repeated, 3))
-	}
 }
 
 // storedJobs are the jobs in the input.
