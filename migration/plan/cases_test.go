@@ -161,7 +161,52 @@ func TestCases(t *testing.T) {
 		},
 		want: []string{"wave 1: cache-0 to c1 by SurgeFirst", "wave 2: api-0 to c1 by SurgeFirst"},
 	}, {
-		name: "even if that one cannot be steered",
+		name: "the one that it must be near goes where both fit",
+		build: func(s *site) {
+			s.node("d1", "d", 500)
+			s.app(deployment, "b", 2000).on("b1", "c1")
+			s.app(deployment, "api", 1000, near("cache")).on("a1")
+			s.app(deployment, "cache", 10).on("a1")
+		},
+		want: []string{"wave 1: cache-0 to b1 by SurgeFirst", "wave 2: api-0 to b1 by SurgeFirst"},
+	}, {
+		name: "and where the follower's own follower fits",
+		build: func(s *site) {
+			s.app(deployment, "web", 100, near("api"), inZone("c")).on("a1")
+			s.app(deployment, "api", 100, near("cache")).on("a1")
+			s.app(deployment, "cache", 100).on("a1")
+			s.app(deployment, "other", 2000).on("c1")
+		},
+		want: []string{"wave 1: cache-0 to c1 by SurgeFirst", "wave 2: api-0 to c1 by SurgeFirst", "wave 3: web-0 to c1 by SurgeFirst"},
+	}, {
+		name: "the stock scheduler does not look out for a follower",
+		build: func(s *site) {
+			s.node("d1", "d", 500)
+			s.app(deployment, "b", 2000).on("b1", "c1")
+			s.app(deployment, "api", 1000, near("cache"), stock).on("a1")
+			s.app(deployment, "cache", 10, stock).on("a1")
+		},
+		want: []string{"wave 1: cache-0 to d1 by SurgeFirst, forecast", "api-0 blocked: NoNodeFits"},
+		says: "node d1, or cordon it, since the scheduler is expected to put the replacement of shop/cache-0 there",
+	}, {
+		name:  "a ReplicaSet that lacks a pod is not surged",
+		build: func(s *site) { lacking(s.app(deployment, "web", 100, inZone("b")).on("a1", "b1", "b1", "b1")) },
+		want:  []string{"wave 1: web-0 to b1 by ReservationFirst"},
+	}, {
+		name:  "even if a surge is asked for",
+		build: func(s *site) { lacking(s.app(deployment, "web", 100).on("a1")) },
+		opts:  plan.Options{Mode: migration.SurgeFirst},
+		want:  []string{"web-0 blocked: ReplicasMissing"},
+		says:  "has 1 of its 2 pods",
+	}, {
+		name: "a pod with a demand that is not modelled is not taken for its like",
+		build: func(s *site) {
+			s.app(statefulSet, "db", 100, annotated("gang.scheduling.koordinator.sh/name", "g")).on("a1", "b1")
+			s.app(statefulSet, "kv", 100).on("a1", "b1")
+		},
+		want: []string{"wave 1: kv-0 to c1 by ReservationFirst", "db-0 blocked: FitUnknown"},
+	}, {
+		name: "a pod follows one that cannot be steered",
 		build: func(s *site) {
 			s.app(deployment, "api", 1000, near("cache")).on("a1")
 			s.app(deployment, "cache", 100, inZone("c"), stock).on("a1")
@@ -187,7 +232,7 @@ func TestCases(t *testing.T) {
 		name:  "a constraint that is not modelled blocks an eviction",
 		build: func(s *site) { s.app(statefulSet, "gpu", 100, device).on("a1", "b1") },
 		want:  []string{"gpu-0 blocked: FitUnknown"},
-		says:  "ask for mode EvictDirectly",
+		says:  "or use mode EvictDirectly",
 	}, {
 		name:  "but not one that is asked for",
 		build: func(s *site) { s.app(statefulSet, "gpu", 100, device).on("a1", "b1") },
@@ -256,6 +301,13 @@ func TestCases(t *testing.T) {
 				assert.Contains(t, p.Blocked[0].Message, c.says)
 			}
 		})
+	}
+}
+
+// lacking makes a workload ask for one pod more than it has.
+func lacking(a *app) {
+	for _, w := range a.owners {
+		*w.Spec.Replicas++
 	}
 }
 

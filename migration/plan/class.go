@@ -15,9 +15,10 @@ import (
 type class struct {
 	members  []*mover
 	requests []kube.Request
-	social   bool // it has inter-pod rules or host ports
-	provided bool // there is a Reservation that it could take
-	plain    bool // other pods matter to it only by the room that they take, and it to them
+	draws    []*tie // by which others must be near it
+	social   bool   // it has inter-pod rules or host ports
+	provided bool   // there is a Reservation that it could take
+	plain    bool   // other pods matter to it only by the room that they take, and it to them
 
 	// These are made anew by each pass.
 	need    []int64 // by the room's resources
@@ -134,9 +135,10 @@ func sameToleration(a, b kube.Toleration) bool {
 	return a == b
 }
 
-// claims reports whether the pod has a disk or device, which may be its very own.
+// claims reports whether the pod has a disk, a device or a demand that is not
+// modelled, any of which may be its very own.
 func claims(pod *kube.Pod) bool {
-	return len(pod.Spec.ResourceClaims) > 0 || slices.ContainsFunc(pod.Spec.Volumes, func(v kube.Volume) bool {
+	return len(pod.Spec.ResourceClaims) > 0 || reservation.Unmodelled(pod) != "" || slices.ContainsFunc(pod.Spec.Volumes, func(v kube.Volume) bool {
 		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.InlineDisk()
 	})
 }

@@ -6,9 +6,11 @@
 //
 // # Destinations
 //
-// Each move is tried on the cluster as the moves before it leave it, so room, host
-// ports, spread and anti-affinity are never counted twice. The pods with the
-// fewest choices go first. For a pod that then fits nowhere, pods that are planned
+// Each move is tried on the cluster as the stored jobs and the moves before it
+// leave it, so room, host ports, spread and anti-affinity are never counted twice.
+// The pods with the fewest choices go first.
+//
+// For a pod that then fits nowhere, pods that are planned
 // already are swapped to other nodes. Packing is a hard problem and the search is
 // bounded, so in a very full cluster it can miss a way that exists.
 //

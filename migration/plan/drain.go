@@ -29,8 +29,10 @@ func Drain(cfg *migration.Config, state *cluster.State, opts Options, now time.T
 	p := &planner{cfg: cfg, state: state, opts: opts, now: kube.At(now).Time(), drained: plan.Nodes}
 	p.try(func() {
 		p.cordon()
-		p.survey(plan)
+		busy := unfinishedJobs(state, opts.Jobs)
+		p.survey(plan, busy)
 		p.schedulePending()
+		p.finishStored(busy)
 		p.classify()
 		// A move that never gets its turn takes no room, and the others cannot
 		// count on it. Each pass rules out a mode for some pod, or is the last.
@@ -83,6 +85,7 @@ type planner struct {
 	drained  []string // sorted
 	defaults evict.Policy
 
+	stored    stored
 	movers    []*mover // by namespace and name
 	classes   []*class
 	reserving map[string]bool // by scheduler: it knows Reservations
@@ -90,9 +93,11 @@ type planner struct {
 	ailing    map[string]bool // the workloads, by UID, that have an unready mover
 
 	// These are made anew by each pass.
-	idle  *migration.Round // of a cluster in which nothing moves
-	room  *room
-	turns int
+	idle   *migration.Round // of a cluster in which nothing moves
+	room   *room
+	found  map[question]bool // whether there is a node, while explaining
+	turns  int
+	trials int // moves tried for the sake of followers
 }
 
 // try runs f and undoes what it did to the state.
@@ -114,13 +119,12 @@ func (p *planner) cordon() {
 }
 
 // survey sorts the pods on the drained nodes into those that should move and the rest.
-func (p *planner) survey(plan *Plan) {
+func (p *planner) survey(plan *Plan, busy map[*kube.Pod]*migration.Job) {
 	var pods []*kube.Pod
 	for _, name := range p.drained {
 		pods = slices.AppendSeq(pods, p.state.PodsOn(name))
 	}
 	slices.SortFunc(pods, comparePods)
-	busy := unfinishedJobs(p.state, p.opts.Jobs)
 	p.ailing, p.reserving = map[string]bool{}, map[string]bool{}
 	for _, pod := range pods {
 		if reason := p.reasonToStay(pod); pod.Terminating() {
@@ -177,7 +181,7 @@ func unfinishedJobs(state *cluster.State, jobs []*migration.Job) map[*kube.Pod]*
 
 // place gives each mover that can have one a mode, a destination and a turn.
 func (p *planner) place() {
-	p.idle, p.room, p.turns = migration.NewRound(p.cfg, p.state, nil, p.now), p.measure(), 0
+	p.idle, p.room, p.turns, p.trials = migration.NewRound(p.cfg, p.state, nil, p.now), p.measure(), 0, 0
 	for _, m := range p.movers {
 		m.placement, m.blocked = placement{}, Blocked{}
 	}

@@ -3,83 +3,84 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/podmove/podmove/evict"
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/cluster"
 )
 
+// A question is about all the movers of a class.
+type question struct {
+	class       *class
+	mode, asked migration.Mode // the second is that of the options
+	node        string         // only where it matters
+}
+
+func (p *planner) question(m *mover, w *way) question {
+	q := question{class: m.class, mode: w.mode, asked: p.opts.Mode}
+	if m.ordered() {
+		q.node = m.pod.Spec.NodeName
+	}
+	return q
+}
+
 // explain says why each of the movers cannot move, once all the others have.
 func (p *planner) explain(movers []*mover) {
-	type question struct {
-		class *class
-		mode  migration.Mode
-		node  string // only where it matters
-	}
 	answers := map[question]shortage{}
+	p.found = map[question]bool{}
 	for _, m := range movers {
-		name := m.pod.Namespace + "/" + m.pod.Name
-		block := func(code evict.Code, message string) { m.blocked = Blocked{m.pod, code, message} }
-		last := len(m.ways) - 1 // it asks least of a node
-		open := last
-		for open >= 0 && !p.open(m, &m.ways[open]) {
-			open--
+		if w := p.lastOpen(m); w == nil {
+			m.blocked.Code, m.blocked.Message = refusals(m.ways)
+		} else {
+			q := p.question(m, w)
+			s, known := answers[q]
+			if !known {
+				s = p.shortage(m, w)
+				answers[q] = s
+			}
+			m.blocked.Code, m.blocked.Message = s.code, "pod "+m.pod.Namespace+"/"+m.pod.Name+" "+s.text+p.barredWays(m, w)
 		}
-		refusal := m.ways[last].refusal
-		if open < 0 {
-			refusal = m.blocker()
-			block(refusal.First().Code, refusal.String())
-			continue
-		}
-		w := &m.ways[open]
-		q := question{class: m.class, mode: w.mode}
-		if m.ordered() {
-			q.node = m.pod.Spec.NodeName
-		}
-		s, known := answers[q]
-		if !known {
-			s = p.shortage(m, w)
-			answers[q] = s
-		}
-		block(s.code, "pod "+name+" "+s.text)
-		if open < last && s.otherMode {
-			m.blocked.Message += fmt.Sprintf("; mode %s would find a node, but %v", m.ways[last].mode, refusal)
+		m.blocked.Pod = m.pod
+		if mode := p.otherMode(m); mode != "" {
+			m.blocked.Message += "; or use mode " + string(mode)
 		}
 	}
 }
 
-// blocker picks, for a pod that every mode refuses, the reasons that all of them
-// give. If they have none in common, it is the last mode's.
-func (m *mover) blocker() evict.Decision {
-	last := m.ways[len(m.ways)-1].refusal
-	common := slices.Clone(last.Reasons)
-	for _, w := range m.ways {
-		common = slices.DeleteFunc(common, func(r evict.Reason) bool {
-			return !slices.ContainsFunc(w.refusal.Reasons, func(other evict.Reason) bool { return other.Code == r.Code })
-		})
+// barredWays tells of the modes that would find a node where the open one finds none.
+func (p *planner) barredWays(m *mover, open *way) (text string) {
+	for i := range m.ways {
+		if w := &m.ways[i]; w != open && !p.open(m, w) && !w.inapplicable() && p.hasNode(m, w) {
+			text += fmt.Sprintf("; mode %s would find a node, but %s", w.mode, strings.Join(messages(w.refusal), "; "))
+		}
 	}
-	if len(common) == 0 {
-		return last
-	}
-	return evict.Decision{Reasons: common}
+	return text
+}
+
+// inapplicable reports whether the mode is not meant for such a pod at all.
+func (w *way) inapplicable() bool {
+	return slices.ContainsFunc(w.refusal.Reasons, func(r evict.Reason) bool {
+		return r.Code == migration.CodeSchedulerUnsupported || r.Code == migration.CodeSurgeNotDeployment
+	})
 }
 
 // A shortage is why a pod that may move has nowhere to go.
 type shortage struct {
-	code      evict.Code
-	text      string // follows the pod's name
-	otherMode bool   // a plain eviction would find a node
+	code evict.Code
+	text string // follows the pod's name
 }
 
 func (p *planner) shortage(m *mover, w *way) shortage {
 	fit := p.fit(m, w.mode)
 	var seen [cluster.RuleUnknown]bool
 	var unknown cluster.Verdict
+	shunned := false // by a node that is Ready
 	for node, v := range fit.All() {
 		if rule := v.Rule(); v.Unknown() {
 			unknown = v
-		} else if !seen[rule] && !p.drains(node.Name) {
-			seen[rule] = true
+		} else if (!seen[rule] || rule == cluster.RuleTaint && !shunned) && !p.drains(node.Name) {
+			seen[rule], shunned = true, shunned || rule == cluster.RuleTaint && node.Ready()
 		}
 	}
 	if node := p.wayBack(m); node != nil && !w.reserves {
@@ -88,24 +89,21 @@ func (p *planner) shortage(m *mover, w *way) shortage {
 	}
 	if unknown.Unknown() && !p.accepts(unknown, w.mode) {
 		return shortage{code: migration.CodeFitUnknown, text: fmt.Sprintf(
-			"may or may not fit on another node, %v: ask for mode EvictDirectly to move it all the same", unknown)}
+			"may or may not fit on another node, %v: drop that constraint", unknown)}
 	}
 	s := shortage{code: migration.CodeNoNodeFits}
-	if w.mode != migration.EvictDirectly && !p.hopeless(m) {
-		for range p.hostsFor(p.fit(m, migration.EvictDirectly), migration.EvictDirectly) {
-			s.otherMode = true
-			break
-		}
-	}
 	remedy := "add a node"
 	for _, r := range slices.Backward(remedies) {
 		if slices.ContainsFunc(r.rules, func(rule cluster.Rule) bool { return seen[rule] }) {
-			remedy = r.text
+			if remedy = r.text; r.rules[0] == cluster.RuleTaint && !shunned {
+				remedy = "repair a node that is not Ready, or add one"
+			}
 			break
 		}
 	}
-	if s.otherMode && p.opts.Mode != "" {
-		remedy += ", or use mode EvictDirectly"
+	if leader := m.strayLeader(); leader != nil && seen[cluster.RulePodAffinity] {
+		remedy = fmt.Sprintf("add room on or near node %s, or cordon it, since the scheduler is expected to put the replacement of %s/%s there, which cannot be steered",
+			leader.host.node.Name, leader.pod.Namespace, leader.pod.Name)
 	}
 	if seen[cluster.RuleOwnReservation] {
 		s.code = migration.CodeBlocksOwnReservation

@@ -221,7 +221,12 @@ func (p *planner) besideTerminating(m *mover, mode migration.Mode) *kube.Node {
 	if mode != migration.EvictDirectly || m.class.plain || m.pod.Controller().Kind == kube.KindStatefulSet {
 		return nil
 	}
+	return p.state.FitMove(cluster.Move{Pod: m.pod, Stays: p.terminating(m)}).Best()
+}
+
+// terminating is m's pod once it has been evicted.
+func (p *planner) terminating(m *mover) *kube.Pod {
 	leaving := *m.pod
 	leaving.DeletionTimestamp = kube.At(p.now)
-	return p.state.FitMove(cluster.Move{Pod: m.pod, Stays: &leaving}).Best()
+	return &leaving
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -34,17 +35,17 @@ func (p *planner) finalJob(m *mover, slack time.Duration) *migration.Job {
 	job := m.job
 	own, _ := job.Spec.TTL.Parse() // NewJob wrote it
 	job.Spec.Mode, job.Spec.TTL = m.mode, kube.DurationOf(min(own, longestWait)+slack)
-	if m.stage == steered || len(m.after) > 0 {
+	names := slices.Clone(m.awaits)
+	for _, before := range m.after {
+		names = append(names, before.job.Name)
+	}
+	if m.stage == steered || len(names) > 0 {
 		job.Annotations = map[string]string{}
 	}
 	if m.stage == steered {
 		job.Annotations[migration.AnnotationTargetNode] = m.host.node.Name
 	}
-	if len(m.after) > 0 {
-		names := make([]string, len(m.after))
-		for i, before := range m.after {
-			names[i] = before.job.Name
-		}
+	if len(names) > 0 {
 		job.Annotations[migration.AnnotationAfter] = strings.Join(names, ",")
 	}
 	return job

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -26,6 +27,7 @@ type mover struct {
 
 	// What the rehearsal finds.
 	after      []*mover
+	awaits     []string // stored jobs
 	wave       int
 	start, end time.Duration // of the job
 	gone       time.Duration // when the pod has shut down too
@@ -64,17 +66,21 @@ var safestFirst = []migration.Mode{migration.SurgeFirst, migration.ReservationFi
 
 func (p *planner) newMover(pod *kube.Pod) *mover {
 	m := &mover{pod: pod, model: p.state.Recreated(pod), job: p.newJob(pod), workload: p.state.Scale(pod).UID, ways: make([]way, 0, len(safestFirst))}
+	for _, mode := range safestFirst {
+		if p.opts.Mode == "" || p.opts.Mode == mode {
+			m.ways = append(m.ways, p.newWay(pod, mode))
+		}
+	}
+	return m
+}
+
+func (p *planner) newWay(pod *kube.Pod, mode migration.Mode) way {
 	reserves, known := p.reserving[pod.Scheduler()]
 	if !known {
 		reserves = migration.MoveOf(p.cfg, pod, migration.SurgeFirst).Reserved
 		p.reserving[pod.Scheduler()] = reserves
 	}
-	for _, mode := range safestFirst {
-		if p.opts.Mode == "" || p.opts.Mode == mode {
-			m.ways = append(m.ways, way{mode: mode, reserves: reserves && mode != migration.EvictDirectly})
-		}
-	}
-	return m
+	return way{mode: mode, reserves: reserves && mode != migration.EvictDirectly}
 }
 
 // recreated reports whether something replaces the pod.
@@ -108,8 +114,37 @@ func (p *planner) open(m *mover, w *way) bool {
 		if w.asked = true; d.Verdict() == evict.Deny || !p.ailing[m.workload] {
 			w.refusal = d
 		}
+		if w.mode == migration.SurgeFirst && d.Verdict() != evict.Deny {
+			w.refusal.Reasons = append(w.refusal.Reasons, p.replicasMissing(m)...)
+		}
 	}
 	return len(w.refusal.Reasons) == 0
+}
+
+// replicasMissing objects to a surge that could start but not end: it evicts only
+// when the ReplicaSet has all its pods.
+func (p *planner) replicasMissing(m *mover) []evict.Reason {
+	if !m.recreated() {
+		return nil
+	}
+	uid := m.pod.Controller().UID
+	set, have := p.state.Workload(uid), p.state.Census(uid).Active
+	if set == nil || have >= set.Replicas() {
+		return nil
+	}
+	return []evict.Reason{evict.NewReason(evict.Wait, CodeReplicasMissing, fmt.Sprintf(
+		"ReplicaSet %s has %d of its %d pods, and a surge waits for all: find out why it lacks the others, or lower its replicas",
+		set.Name, have, set.Replicas()))}
+}
+
+// lastOpen returns the open way that asks least of a node, or nil.
+func (p *planner) lastOpen(m *mover) *way {
+	for i := range slices.Backward(m.ways) {
+		if p.open(m, &m.ways[i]) {
+			return &m.ways[i]
+		}
+	}
+	return nil
 }
 
 // refuse rules out the mode in which m was placed.
@@ -150,12 +185,16 @@ func (p *planner) apply(m *mover) {
 		p.state.Delete(m.pod)
 		return
 	}
+	p.put(m, m.host.node, m.takes)
+}
+
+func (p *planner) put(m *mover, node *kube.Node, takes *reservation.Reservation) {
 	next := m.model.Successor()
 	if m.class.provided {
-		next = reservation.Assign(next, m.takes)
+		next = reservation.Assign(next, takes)
 	}
 	next.Name, next.UID, next.CreationTimestamp = m.pod.Name, m.pod.UID+"+", m.pod.CreationTimestamp
-	next.Spec.NodeName = m.host.node.Name
+	next.Spec.NodeName = node.Name
 	next.Status = kube.PodStatus{Phase: kube.PodRunning, Conditions: []kube.Condition{{Type: "Ready", Status: kube.ConditionTrue}}}
 	p.state.Set(next)
 }

@@ -11,7 +11,7 @@ const maxAfter = 1000
 func (p *planner) order() []*mover {
 	var movers []*mover
 	for _, m := range p.movers {
-		if m.after = nil; m.placed() {
+		if m.after, m.awaits = nil, nil; m.placed() {
 			movers = append(movers, m)
 		}
 	}
@@ -26,9 +26,13 @@ func (p *planner) order() []*mover {
 			m.after = funnel(movers[begin:i])
 			gate, begin = m, i
 			clear(last)
-		case gate != nil && len(gate.after) <= fewAfter:
+		case gate == nil && (i == 0 || len(p.stored.names) <= fewAfter):
+			m.awaits = p.stored.names
+		case gate == nil:
+			m.after = []*mover{movers[0]}
+		case len(gate.after) <= fewAfter:
 			m.after = slices.Clone(gate.after)
-		case gate != nil:
+		default:
 			m.after = []*mover{gate}
 		}
 		for _, t := range m.ties {

@@ -17,7 +17,8 @@ type Options struct {
 	// Mode is the only mode to use. Empty means the safest that works for each pod.
 	Mode migration.Mode
 	// Jobs are the stored jobs, finished ones too. They count against limits and
-	// rates, and a pod that has an unfinished job gets no second one.
+	// rates, and a pod that has an unfinished job gets no second one. The drain
+	// waits for those that are about to take room.
 	Jobs []*migration.Job
 	// Startup is how long a replacement takes to become Ready. Default: 10s.
 	Startup time.Duration
@@ -75,6 +76,8 @@ type Blocked struct {
 const (
 	// CodeComesBack blocks a pod that tolerates the cordon and cannot be steered.
 	CodeComesBack = "ComesBack"
+	// CodeReplicasMissing refuses a surge while the ReplicaSet lacks some of its pods.
+	CodeReplicasMissing = "ReplicasMissing"
 )
 
 // A Staying pod is not meant to move.

@@ -66,13 +66,21 @@ func (p *planner) hostsFor(fit *cluster.Fit, mode migration.Mode) iter.Seq[*host
 	}
 }
 
-// choose returns a host that takes the move, or nil. With room to spare that is
-// the scheduler's own choice, and otherwise the one of a sample that it fills best.
-func (p *planner) choose(m *mover, mode migration.Mode) (best *host) {
+// choose returns a host that takes the move, or nil.
+func (p *planner) choose(m *mover, mode migration.Mode) *host {
 	fit := p.fit(m, mode)
 	if h := p.drawnTo(m, mode); h != nil && p.accepts(fit.On(h.node.Name), mode) {
 		return h
 	}
+	if h := p.bestHost(m, mode, fit); h != nil {
+		return p.lead(m, mode, h)
+	}
+	return nil
+}
+
+// bestHost is the scheduler's own choice if there is room to spare, and otherwise
+// the one of a sample that m fills best.
+func (p *planner) bestHost(m *mover, mode migration.Mode, fit *cluster.Fit) (best *host) {
 	if !p.room.tight {
 		node := fit.Best()
 		if node == nil {
@@ -104,13 +112,8 @@ func (p *planner) drawnTo(m *mover, mode migration.Mode) *host {
 	if !m.class.provided {
 		return nil
 	}
-	move := migration.MoveOf(p.cfg, m.pod, mode)
-	move.Reserved = false
-	fit := p.state.FitMove(move)
-	if node := fit.Best(); node != nil && fit.Nominate(node.Name) != nil {
-		return p.room.byNode[node]
-	}
-	return nil
+	node, _ := p.awaiting(m, mode)
+	return p.room.byNode[node]
 }
 
 // steer places the movers that a Reservation can lead to a node, and returns the rest.

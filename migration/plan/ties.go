@@ -14,6 +14,7 @@ import (
 // A tie is a set of movers of which one, by moving, can change where another fits.
 type tie struct {
 	members []*mover
+	drawn   []*mover // the members that must be near the others
 	kind    tieKind
 	ifTight bool // it binds only where room is short
 }
@@ -54,12 +55,16 @@ func tieUp(classes []*class) {
 				ties[w] = t
 				for _, other := range candidates(selector, classes, byLabel) {
 					if pod := other.members[0].pod; (w.namespace == "" || w.namespace == pod.Namespace) && selector.Matches(pod.Labels) {
-						other.join(t)
+						if other.join(t); w.attracts {
+							other.draws = append(other.draws, t)
+						}
 					}
 				}
 			}
 			if len(t.members) > 0 { // or else it watches only pods that stay where they are
-				c.join(t)
+				if c.join(t); w.attracts {
+					t.drawn = append(t.drawn, c.members...)
+				}
 			}
 		}
 	}
@@ -103,15 +108,16 @@ type watch struct {
 	namespace string // empty for any
 	selector  string
 	kind      tieKind
+	attracts  bool
 }
 
 // watches yields one for each of the pod's required inter-pod rules.
 func watches(pod *kube.Pod) func(yield func(watch, *kube.LabelSelector) bool) {
 	return func(yield func(watch, *kube.LabelSelector) bool) {
 		more := true
-		emit := func(namespace string, selector *kube.LabelSelector, kind tieKind) {
+		emit := func(namespace string, selector *kube.LabelSelector, kind tieKind, attracts bool) {
 			text, _ := json.Marshal(selector) // strings always encode
-			more = more && yield(watch{namespace, string(text), kind}, selector)
+			more = more && yield(watch{namespace, string(text), kind, attracts}, selector)
 		}
 		terms := func(a *kube.PodAffinity, repels bool) {
 			if a == nil {
@@ -126,7 +132,7 @@ func watches(pod *kube.Pod) func(yield func(watch, *kube.LabelSelector) bool) {
 				if repels && term.TopologyKey == "kubernetes.io/hostname" {
 					kind = apart
 				}
-				emit(namespace, term.LabelSelector, kind)
+				emit(namespace, term.LabelSelector, kind, !repels)
 			}
 		}
 		if a := pod.Spec.Affinity; a != nil {
@@ -135,7 +141,7 @@ func watches(pod *kube.Pod) func(yield func(watch, *kube.LabelSelector) bool) {
 		}
 		for _, c := range pod.Spec.TopologySpreadConstraints {
 			if c.WhenUnsatisfiable == kube.DoNotSchedule {
-				emit(pod.Namespace, c.LabelSelector, ordered)
+				emit(pod.Namespace, c.LabelSelector, ordered, false)
 			}
 		}
 	}

@@ -42,6 +42,9 @@ func timeDrain(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 			objects[i] = &cordoned
 		}
 	}
+	for _, job := range opts.Jobs {
+		objects = append(objects, job)
+	}
 	// As slow as the plan assumes: the default startup, and the whole grace period.
 	last := at
 	world, err := sim.New(sim.Scenario{
@@ -89,7 +92,9 @@ func timeDrain(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 		if strings.Contains(b.Message, "has no node to go to") && b.Pod.Spec.Tolerations == nil {
 			require.Contains(t, b.Message, "(0/", "a pod is blocked though a node takes it\n%v", story{p, world})
 		}
-		want = append(want, b.Pod.UID)
+		if still := world.Cluster().Pod(b.Pod.Namespace, b.Pod.Name); b.Code != migration.CodePodBusy || still != nil && still.UID == b.Pod.UID {
+			want = append(want, b.Pod.UID)
+		}
 	}
 	for _, s := range p.Staying {
 		want = append(want, s.Pod.UID)

@@ -18,7 +18,7 @@ type rehearsal struct {
 	*planner
 	clock   time.Duration    // since the jobs were created
 	history []*migration.Job // the stored jobs, then the admitted ones, oldest first
-	stored  int              // how many of those were given
+	given   int              // how many of those are stored
 	recent  []*runner        // those whose jobs may still count
 	ready   []*runner        // they wait for nothing but admission; in the order of arbitration
 	waves   int
@@ -73,8 +73,12 @@ var limits = [...][]evict.Code{
 
 // rehearse gives each placed mover its wave and times, and reports whether all had their turn.
 func (p *planner) rehearse() bool {
-	r := &rehearsal{planner: p, history: slices.Clone(p.opts.Jobs), stored: len(p.opts.Jobs)}
+	r := &rehearsal{planner: p, history: slices.Clone(p.opts.Jobs), given: len(p.opts.Jobs)}
 	r.enlist(p.order())
+	if len(p.stored.names) > 0 {
+		r.clock = p.stored.lasts
+		r.endJobs()
+	}
 	for len(r.ready) > 0 {
 		r.wave()
 	}
@@ -208,7 +212,7 @@ func (r *rehearsal) learn(n *runner) {
 // stall deals with a round that admitted nothing.
 func (r *rehearsal) stall() {
 	switch {
-	case slices.ContainsFunc(r.history[:r.stored], func(j *migration.Job) bool { return !j.Status.Phase.Final() }):
+	case slices.ContainsFunc(r.history[:r.given], func(j *migration.Job) bool { return !j.Status.Phase.Final() }):
 		r.clock += r.opts.Startup
 		r.endJobs()
 	case r.wake <= longestWait:
@@ -226,7 +230,7 @@ func (r *rehearsal) stall() {
 
 // endJobs ends all jobs, and forgets those that can hold no other by a rate limit.
 func (r *rehearsal) endJobs() {
-	for i, job := range r.history[:r.stored] {
+	for i, job := range r.history[:r.given] {
 		if !job.Status.Phase.Final() || len(job.Finalizers) > 0 {
 			ended := *job
 			ended.Status.Phase, ended.Finalizers = migration.Succeeded, nil
@@ -237,7 +241,7 @@ func (r *rehearsal) endJobs() {
 	r.recent = slices.DeleteFunc(r.recent, func(n *runner) bool {
 		return n.start < since || n.scopes[perWorkload].left == 0 && r.cfg.ObjectLimiters.Namespace == nil
 	})
-	r.history = r.history[:r.stored]
+	r.history = r.history[:r.given]
 	for _, n := range r.recent {
 		n.record.Status.Phase, n.record.Finalizers = migration.Succeeded, nil
 		r.history = append(r.history, n.record)
