@@ -86,7 +86,7 @@ func (p *planner) otherMode(m *mover) migration.Mode {
 		}
 		asked := *p
 		asked.opts.Mode, asked.ailing = mode, nil
-		if asked.open(m, &w) && (!m.recreated() || asked.hasNode(m, &w)) {
+		if asked.open(m, &w) && (!m.recreated() && !p.cfg.NodeFit || asked.hasNode(m, &w)) {
 			return mode
 		}
 	}

@@ -97,7 +97,8 @@ func TestPlansComeTrueBesideAStoredJob(t *testing.T) {
 		d := drawDrain(t, 6, 4)
 		var pods []*kube.Pod
 		for _, o := range d.objects {
-			if pod, ok := o.(*kube.Pod); ok && pod.Spec.NodeName != "" {
+			// A stored job is free to put a pod that tolerates the cordon on a drained node.
+			if pod, ok := o.(*kube.Pod); ok && pod.Spec.NodeName != "" && pod.Spec.Tolerations == nil {
 				pods = append(pods, pod)
 			}
 		}

@@ -58,6 +58,11 @@ func timeDrain(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 	require.NoError(t, err)
 	world.RunFor(0)
 	waiting := len(slices.Collect(world.Cluster().Unscheduled()))
+	for _, job := range opts.Jobs {
+		if job.Spec.Mode == migration.EvictDirectly { // it does not look for room first
+			waiting++
+		}
+	}
 	for _, job := range p.Jobs() {
 		_, err := world.Create(job)
 		require.NoError(t, err)
