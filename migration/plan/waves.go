@@ -153,7 +153,7 @@ func (r *rehearsal) wave() {
 func (r *rehearsal) arbitrate() (admitted []*runner) {
 	r.round++
 	r.wake, r.soon = never, never
-	arbiter := migration.NewRound(r.cfg, r.state, r.history, r.now.Add(r.clock))
+	arbiter := migration.NewRound(r.cfg, r.state, r.jobs(), r.now.Add(r.clock))
 	for _, n := range r.ready {
 		if n.scopes[global].heldIn == r.round {
 			break
@@ -168,12 +168,24 @@ func (r *rehearsal) arbitrate() (admitted []*runner) {
 			continue
 		}
 		n.done, n.record, admitted = true, a.Patch().Job, append(admitted, n)
-		r.history, r.recent = append(r.history, n.record), append(r.recent, n)
+		r.recent = append(r.recent, n)
 		for _, s := range n.scopes {
 			s.drawnIn, s.left = r.waves+1, s.left-1
 		}
 	}
 	return admitted
+}
+
+// jobs lists those that can bear on this round. An ended job counts only against
+// rates, and a workload that its rate is known to hold does not ask.
+func (r *rehearsal) jobs() []*migration.Job {
+	r.history = r.history[:r.given]
+	for _, n := range r.recent {
+		if n.wave > r.waves || n.scopes[perWorkload].until <= r.clock || r.cfg.ObjectLimiters.Namespace != nil {
+			r.history = append(r.history, n.record)
+		}
+	}
+	return r.history
 }
 
 // holds reports whether the scope is known to admit nothing now.
@@ -241,10 +253,8 @@ func (r *rehearsal) endJobs() {
 	r.recent = slices.DeleteFunc(r.recent, func(n *runner) bool {
 		return n.start < since || n.scopes[perWorkload].left == 0 && r.cfg.ObjectLimiters.Namespace == nil
 	})
-	r.history = r.history[:r.given]
 	for _, n := range r.recent {
 		n.record.Status.Phase, n.record.Finalizers = migration.Succeeded, nil
-		r.history = append(r.history, n.record)
 	}
 }
 
