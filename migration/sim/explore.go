@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/podmove/podmove/migration/kube"
 )
 
 // Bounds limit a search.
@@ -87,7 +89,7 @@ type path struct {
 	from, move uint32
 	lag        kindSet // the cache that stalled just before the move
 	faults     uint8   // on the whole way
-	disturbed  bool    // one of them was not a crash
+	disturbed  bool    // one of them may change the outcome
 }
 
 // cheapest holds the fewest faults with which a state has been reached, by any
@@ -201,9 +203,12 @@ func (x *search) try(state uint32, saved snapshot, o option, lag kindSet) error 
 	return nil
 }
 
+// charge counts a fault that is about to strike. A crash that loses the arbiter's
+// writes puts their jobs into a later round, as if they had been created later, and
+// so may lead where the scenario otherwise does not.
 func (x *search) charge(p *path, f Fault) {
 	x.report.Struck |= f
-	p.faults, p.disturbed = p.faults+1, p.disturbed || f != Crash
+	p.faults, p.disturbed = p.faults+1, p.disturbed || f != Crash || x.w.outbox.has(kube.Key{})
 }
 
 func (x *search) number(m Move) uint32 {

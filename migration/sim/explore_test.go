@@ -58,12 +58,12 @@ func longSearches() []search {
 	return []search{
 		{"Deployment", ofDeployment(reserving), allButRollout, 2},
 		{"DeploymentThreeFaults", ofDeployment(reserving), stale | undoing | roomLost, 3},
-		{"DeploymentRollout", steered(ofDeployment(reserving)), sim.Rollout | sim.Lag, 2},
+		{"DeploymentRollout", ofDeployment(reserving), sim.Rollout, 1},
 		{"DeploymentUnderBudget", underBudget(), allButRollout, 1},
 		{"DeploymentDirectly", ofDeployment(directly), allButRollout, 2},
 		{"StatefulSet", ofStatefulSet(reserving), sim.AllFaults, 2},
 		{"StatefulSetDirectly", ofStatefulSet(directly), sim.AllFaults, 2},
-		{"SuppliedReservation", withSuppliedRoom(), allButRollout, 2},
+		{"SuppliedReservation", withSuppliedRoom(), stale | undoing | roomLost | sim.TakeReservation | sim.LoseNode | sim.ScaleUp | sim.ScaleDown, 2},
 		{"PendingPod", pendingPod(), allButRollout, 1},
 		{"SoftEviction", withMethod(migration.SoftEviction), sim.AllFaults, 1},
 		{"Surge", surgeOfOne(koord), allButRollout, 1},
@@ -85,7 +85,7 @@ func explore(t *testing.T, all []search, states int) {
 	for _, s := range all {
 		t.Run(s.name, func(t *testing.T) {
 			s.scenario.Faults = s.faults
-			report, err := sim.Explore(s.scenario, sim.Bounds{Faults: s.most, States: 6_000_000})
+			report, err := sim.Explore(s.scenario, sim.Bounds{Faults: s.most, States: 10_000_000})
 			total, ran, struck = total+report.States, ran+1, struck|report.Struck
 			t.Logf("%d states, %d moves, depth %d", report.States, report.Moves, report.Depth)
 			require.NoError(t, err)

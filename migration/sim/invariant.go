@@ -39,7 +39,8 @@ const (
 	// the job with a reason and a message, as is a replacement that is bound but not Ready.
 	AlwaysSaysWhy Invariant = "AlwaysSaysWhy"
 	// ForgetsNothing means that a job never takes its own eviction for a missing pod.
-	// [Explore] also requires that crashes alone lead to no new outcome.
+	// [Explore] also requires that crashes lead to no new outcome, except those that
+	// come between a round of arbitration and its writes.
 	ForgetsNothing Invariant = "ForgetsNothing"
 	// TellsNoSecrets means that a Reservation, which every tenant may read, carries
 	// none of its pod's environment, commands, secrets or private annotations.
