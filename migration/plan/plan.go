@@ -18,7 +18,7 @@ type Options struct {
 	Mode migration.Mode
 	// Jobs are the stored jobs, finished ones too. They count against limits and
 	// rates, and a pod that has an unfinished job gets no second one. The drain
-	// waits for those that are about to take room.
+	// waits for those that are about to move their pods.
 	Jobs []*migration.Job
 	// Startup is how long a replacement takes to become Ready. Default: 10s.
 	Startup time.Duration

@@ -18,7 +18,7 @@ import (
 
 // stored is what the stored jobs still have to do.
 type stored struct {
-	names []string      // of the jobs that will place a replacement
+	names []string      // of the jobs that will move their pods
 	lasts time.Duration // until those have ended
 }
 
@@ -26,7 +26,7 @@ type stored struct {
 func (p *planner) finishStored(busy map[*kube.Pod]*migration.Job) {
 	var movers []*mover
 	for pod, job := range busy {
-		if m := p.newMover(pod); m.recreated() && pod.Spec.NodeName != "" && !job.Spec.Paused && (!pod.Terminating() || !m.replacedAtOnce()) {
+		if m := p.newMover(pod); pod.Spec.NodeName != "" && !job.Spec.Paused && (!pod.Terminating() || m.recreated() && !m.replacedAtOnce()) {
 			m.job, m.mode = job, cmp.Or(job.Spec.Mode, p.cfg.DefaultJobMode, migration.ReservationFirst)
 			movers = append(movers, m)
 		}
@@ -43,18 +43,38 @@ func (p *planner) finishStored(busy map[*kube.Pod]*migration.Job) {
 			}
 			admitted[m.job] = a.Patch().Job // which counts against the rates
 		}
-		if node, takes := p.landing(m); node != nil {
-			m.host, m.takes, m.class = &host{node: node}, takes, &class{provided: true}
-			p.apply(m)
+		if p.foresee(m) {
+			p.countFailure(m)
 			_, gone := p.lasts(m)
 			p.stored.names, p.stored.lasts = append(p.stored.names, m.job.Name), max(p.stored.lasts, gone)
 		}
+	}
+	if len(p.stored.names) > 0 {
+		p.schedulePending() // the moves may have freed room
 	}
 	p.stored.names = p.stored.names[max(len(p.stored.names)-maxAfter, 0):]
 	p.opts.Jobs = slices.Clone(p.opts.Jobs)
 	for i, job := range p.opts.Jobs {
 		p.opts.Jobs[i] = cmp.Or(admitted[job], job)
 	}
+}
+
+// foresee makes a stored job's move, and reports false if the job will not make it.
+func (p *planner) foresee(m *mover) bool {
+	var node *kube.Node
+	if m.recreated() {
+		node, m.takes = p.landing(m)
+	}
+	if node != nil {
+		m.host, m.class = &host{node: node}, &class{provided: true}
+	} else if m.mode != migration.EvictDirectly { // which alone evicts whatever becomes of the replacement
+		return false
+	}
+	p.apply(m)
+	if node == nil || !m.pod.Ready() {
+		p.recount(m)
+	}
+	return true
 }
 
 // landing foresees the node of a stored job's replacement, and the Reservation

@@ -78,6 +78,23 @@ func TestAStoredJobThatCannotStartTakesNoRoom(t *testing.T) {
 	}
 }
 
+func TestAStoredJobSpendsWhatItsPodsSiblingsNeed(t *testing.T) {
+	s := threeZones()
+	task, sum := s.app(bare, "task", 100).on("a1", "b1"), s.app(kube.KindJob, "sum", 100).on("a1", "b1")
+	task.budget(1)
+	sum.owners[0].Spec.BackoffLimit = new(int32(1))
+	p := drainBeside(t, s, storedJob(task.pods[1], migration.EvictDirectly), storedJob(sum.pods[1], migration.ReservationFirst))
+	assert.Equal(t, []string{"sum-0 blocked: JobWouldFail", "task-0 blocked: DisruptionBudget"}, outline(p))
+}
+
+func TestAPendingPodTakesTheRoomThatAStoredJobFrees(t *testing.T) {
+	s := threeZones()
+	job := storedJob(s.app(deployment, "old", 3000).on("b1").pods[0], migration.SurgeFirst)
+	s.app(deployment, "late", 3000, inZone("b")).on("")
+	s.app(deployment, "web", 3000, inZone("b")).on("a1")
+	assert.Equal(t, []string{"web-0 blocked: NoNodeFits"}, outline(drainBeside(t, s, job)))
+}
+
 func TestManyStoredJobsAreNamedOnce(t *testing.T) {
 	s := threeZones()
 	var jobs []*migration.Job

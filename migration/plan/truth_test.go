@@ -71,10 +71,11 @@ func timeDrain(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 
 	// Siblings may take each other's Reservations, so destinations count by controller.
 	owed := map[[2]string]int{}
-	reservedAgain := false // then that Reservation may have gone anywhere
+	// A Reservation may go anywhere if it is made again, or if a stuck job keeps it off its node.
+	strayed := slices.ContainsFunc(opts.Jobs, func(j *migration.Job) bool { return world.Job(j.Name).Status.Phase == migration.Failed })
 	for _, m := range p.Moves {
 		job := world.Job(m.Job.Name)
-		reservedAgain = reservedAgain || job.Annotations["podmove/discarded-reservations"] != ""
+		strayed = strayed || job.Annotations["podmove/discarded-reservations"] != ""
 		require.Equal(t, migration.Succeeded, job.Status.Phase, "%s\n%v", m.Pod.Name, story{p, world})
 		if !m.Forecast && m.To != "" {
 			owed[[2]string{m.Pod.Controller().Name, m.To}]++
@@ -86,7 +87,7 @@ func timeDrain(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 				n--
 			}
 		}
-		require.True(t, n <= 0 || reservedAgain, "%s lacks a pod on %s\n%v", key[0], key[1], story{p, world})
+		require.True(t, n <= 0 || strayed, "%s lacks a pod on %s\n%v", key[0], key[1], story{p, world})
 	}
 	require.LessOrEqual(t, len(slices.Collect(world.Cluster().Unscheduled())), waiting, "a replacement has no node\n%v", story{p, world})
 
@@ -125,6 +126,11 @@ func (s story) String() string {
 		st := s.world.Job(m.Job.Name).Status
 		fmt.Fprintf(&b, "wave %d %s %s>%s %s forecast=%t after=%s: %s %s %s %s\n", m.Wave, m.Pod.Name, m.From, m.To, m.Mode, m.Forecast,
 			m.Job.Annotations[migration.AnnotationAfter], st.Phase, st.NodeName, st.Reason, st.Message)
+	}
+	for _, job := range s.world.Jobs() {
+		if !strings.HasPrefix(job.Name, "drain-") {
+			fmt.Fprintf(&b, "stored %s %s: %s %s %s\n", job.Name, job.Spec.Mode, job.Status.Phase, job.Status.NodeName, job.Status.Message)
+		}
 	}
 	for _, x := range s.plan.Blocked {
 		fmt.Fprintf(&b, "blocked %s: %s\n", x.Code, x.Message)

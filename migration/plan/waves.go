@@ -283,22 +283,22 @@ func (r *rehearsal) finish(runners []*runner) {
 }
 
 // countFailure charges a batch Job for its evicted pod.
-func (r *rehearsal) countFailure(m *mover) {
+func (p *planner) countFailure(m *mover) {
 	if !m.recreated() || m.pod.Controller().Kind != kube.KindJob {
 		return
 	}
-	if batch := r.state.Workload(m.workload); batch != nil {
+	if batch := p.state.Workload(m.workload); batch != nil {
 		charged := *batch
 		charged.Status.Failed++
-		r.state.Set(&charged)
+		p.state.Set(&charged)
 	}
 }
 
 // recount drops the status of the pod's budgets, so that it is worked out afresh.
-func (r *rehearsal) recount(m *mover) {
-	for _, b := range r.state.Budgets(m.pod) {
+func (p *planner) recount(m *mover) {
+	for _, b := range p.state.Budgets(m.pod) {
 		fresh := *b
 		fresh.Status = nil
-		r.state.Set(&fresh)
+		p.state.Set(&fresh)
 	}
 }
