@@ -96,6 +96,22 @@ func batchJob(j *batchv1.Job) *kube.Workload {
 	return &kube.Workload{
 		TypeMeta:   kube.TypeMeta{APIVersion: "batch/v1", Kind: kube.KindJob},
 		ObjectMeta: objectMeta(&j.ObjectMeta),
-		Spec:       kube.WorkloadSpec{Parallelism: j.Spec.Parallelism, Selector: labelSelector(j.Spec.Selector), Template: podTemplate(&j.Spec.Template)},
+		Spec: kube.WorkloadSpec{
+			Parallelism: j.Spec.Parallelism, Selector: labelSelector(j.Spec.Selector), Template: podTemplate(&j.Spec.Template),
+			BackoffLimit: j.Spec.BackoffLimit, BackoffLimitPerIndex: j.Spec.BackoffLimitPerIndex,
+			PodFailurePolicy: optional(j.Spec.PodFailurePolicy, func(p *batchv1.PodFailurePolicy) kube.PodFailurePolicy {
+				return kube.PodFailurePolicy{Rules: each(p.Rules, failureRule)}
+			}),
+		},
+		Status: kube.WorkloadStatus{Failed: j.Status.Failed},
+	}
+}
+
+func failureRule(r *batchv1.PodFailurePolicyRule) kube.PodFailurePolicyRule {
+	return kube.PodFailurePolicyRule{
+		Action: string(r.Action),
+		OnPodConditions: each(r.OnPodConditions, func(c *batchv1.PodFailurePolicyOnPodConditionsPattern) kube.Condition {
+			return kube.Condition{Type: string(c.Type), Status: kube.ConditionStatus(c.Status)}
+		}),
 	}
 }

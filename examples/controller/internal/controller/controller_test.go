@@ -33,6 +33,7 @@ type rig struct {
 	version   int
 	calls     []string
 	patchErr  error
+	onPatch   func()
 	loseReply bool
 	refusal   *migration.Failure
 	action    *migration.Action // the last one
@@ -97,15 +98,17 @@ func (r *rig) step(name string) ([]string, time.Duration) {
 	return r.calls, wake.Sub(r.clock)
 }
 
-func (r *rig) get(_ context.Context, key kube.Key) (kube.Object, error) {
+func (r *rig) get(ctx context.Context, key kube.Key) (kube.Object, error) {
 	r.calls = append(r.calls, "get")
-	return r.stored[key], nil
+	return r.stored[key], ctx.Err()
 }
 
 func (r *rig) patch(_ context.Context, p *migration.Patch) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.calls = append(r.calls, "patch")
+	if r.calls = append(r.calls, "patch"); r.onPatch != nil {
+		r.onPatch()
+	}
 	if r.patchErr != nil || r.job(p.Job.Name).ResourceVersion != p.Job.ResourceVersion {
 		return "", r.patchErr
 	}
@@ -160,10 +163,20 @@ func TestShutdownDoesNotPartPatchAndAction(t *testing.T) {
 	r := newRig(t, "{"+direct+"}", 1)
 	r.admit()
 	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
+	r.onPatch = cancel
 	_, err := r.reconcile(ctx, "job0")
 	require.NoError(t, err)
 	assert.Equal(t, eviction, r.calls)
+}
+
+func TestShutdownIsNoFailedRead(t *testing.T) {
+	r := newRig(t, "{"+direct+"}", 1)
+	r.admit()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := r.reconcile(ctx, "job0")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"get"}, r.calls)
 }
 
 func TestFailureReachesTheJob(t *testing.T) {
@@ -276,16 +289,17 @@ func TestLongQueueIsExplainedBitByBit(t *testing.T) {
 
 func TestExplanationIsNotRewrittenAtOnce(t *testing.T) {
 	r := newRig(t, "{"+direct+`, "maxMigratingGlobally": 1}`, 2)
+	r.job("job1").Spec.Paused = true
 	r.admit()
-	paused := *r.job("job1")
-	paused.Spec.Paused = true
-	r.store(&paused)
+	resumed := *r.job("job1")
+	resumed.Spec.Paused = false
+	r.store(&resumed)
 	r.catchUp()
 	r.admit()
-	assert.Equal(t, "MaxMigratingGlobally", r.job("job1").Status.Reason)
+	assert.Equal(t, migration.CodePaused, r.job("job1").Status.Reason)
 	r.clock = r.clock.Add(explainEvery)
 	r.admit()
-	assert.Equal(t, migration.CodePaused, r.job("job1").Status.Reason)
+	assert.Equal(t, "MaxMigratingGlobally", r.job("job1").Status.Reason)
 }
 
 func TestTurnstileKeepsOrder(t *testing.T) {

@@ -75,6 +75,9 @@ func (r *reconciler) reconcile(ctx context.Context, name string) (time.Time, err
 	}
 	if res.NeedLive {
 		live := obs.Reread(func(key kube.Key) (kube.Object, error) { return r.server.get(ctx, key) })
+		if ctx.Err() != nil { // a read that our own shutdown cut short is no news for the job
+			return time.Time{}, nil
+		}
 		r.mirror.Lock()
 		res = migration.Step(r.cfg, job, live, r.now())
 		r.mirror.Unlock()
