@@ -81,10 +81,25 @@ func (s *step) roomSuits(pod *kube.Pod) bool {
 		s.reject(r, errors.New("it is on node "+c.node+", which the pod is to leave"))
 	} else if err := r.Holds(s.obs.state.Recreated(pod).Successor()); err != nil {
 		s.reject(r, err)
+	} else if occupied(s.obs.state, r) {
+		s.lose(r, ReasonReservationTaken, "was taken by another pod")
 	} else if expiry := r.ExpiresAt(); !expiry.IsZero() && expiry.Before(arrival) {
 		s.lose(r, ReasonReservationExpired, "expires at "+kube.At(expiry).String()+", before the replacement could take it")
 	} else {
 		return true
+	}
+	return false
+}
+
+// occupied reports whether a pod says that it has taken r. The scheduler writes
+// that on the pod before it binds it, and on the Reservation some time after.
+func occupied(state *cluster.State, r *reservation.Reservation) bool {
+	if r.Once() {
+		for p := range state.PodsOn(r.Status.NodeName) {
+			if !p.Finished() && housedIn(r, p) {
+				return true
+			}
+		}
 	}
 	return false
 }

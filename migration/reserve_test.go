@@ -113,6 +113,10 @@ func TestALostReservationIsMadeAnew(t *testing.T) {
 			r.replace(pod, "scaled-up", "c")
 			r.ready("scaled-up")
 		},
+		"taken, with its status behind": func(r *rig, _ *kube.Pod) {
+			r.workload(kube.KindDeployment, "other", "c")
+			r.put(reservation.Assign(r.pod("other-0"), r.room()))
+		},
 		"cordoned": func(r *rig, _ *kube.Pod) { r.edit(r.state.Node("c"), `{"spec": {"unschedulable": true}}`) },
 	} {
 		t.Run(name, func(t *testing.T) {
