@@ -70,7 +70,11 @@ func (p *planner) foresee(m *mover) bool {
 	} else if m.mode != migration.EvictDirectly { // which alone evicts whatever becomes of the replacement
 		return false
 	}
-	p.apply(m)
+	if p.apply(m); node == nil && m.recreated() {
+		waiting := m.model.Successor()
+		waiting.Name, waiting.UID, waiting.Status.Phase = m.pod.Name, m.pod.UID+"+", kube.PodPending
+		p.state.Set(waiting)
+	}
 	if node == nil || !m.pod.Ready() {
 		p.recount(m)
 	}
