@@ -118,6 +118,8 @@ const (
 	CodeSurgeNotAllowed = "SurgeNotAllowed"
 	// CodeSurgeUsedUp waits while the Deployment runs as many extra pods as maxSurge allows.
 	CodeSurgeUsedUp = "SurgeUsedUp"
+	// CodeReplicasMissing waits to surge while the ReplicaSet cannot even make the pods that it wants.
+	CodeReplicasMissing = "ReplicasMissing"
 	// CodeSurgeRollout refuses to surge during a rollout.
 	CodeSurgeRollout = "SurgeRollout"
 	// CodeSurgeVolume refuses to surge a pod with a volume that only one node may mount.

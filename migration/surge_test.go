@@ -164,6 +164,13 @@ func TestASurgeIsRefusedByName(t *testing.T) {
 	}
 }
 
+func TestNoSurgeWhileTheReplicaSetLacksPods(t *testing.T) {
+	r, _ := single(t)
+	r.edit(r.state.Workload("web-1a-uid"), `{"spec": {"replicas": 2}}`)
+	r.submit("job", "web-0", surgeFirst)
+	r.expect("Pending ReplicasMissing", "1 of its 2")
+}
+
 func TestSurgesStayWithinMaxSurge(t *testing.T) {
 	r := newRig(t)
 	r.workload(kube.KindDeployment, "web", "a", "a", "b", "b")

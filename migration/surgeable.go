@@ -13,7 +13,8 @@ import (
 func surgeObstacles(state *cluster.State, pod *kube.Pod) (reasons []evict.Reason) {
 	const instead = "use mode ReservationFirst or EvictDirectly"
 	d, owner := deploymentOf(state, pod), controllerOf(pod)
-	switch set := state.Workload(owner.uid); {
+	set := state.Workload(owner.uid)
+	switch {
 	case owner.scope == kube.KindDeployment || owner.scope == kube.KindReplicaSet && set == nil:
 		return deny(CodeSurgeNotDeployment, "a surge needs the ReplicaSet of pod %s/%s, which is not known: %s", pod.Namespace, pod.Name, instead)
 	case d == nil:
@@ -28,6 +29,11 @@ func surgeObstacles(state *cluster.State, pod *kube.Pod) (reasons []evict.Reason
 	}
 	if rollingOut(state, d, pod) {
 		reasons = append(reasons, deny(CodeSurgeRollout, "Deployment %s is rolling out: try again when that is done", d.Name)...)
+	}
+	if have := state.Census(set.UID).Active; have < set.Replicas() {
+		reasons = append(reasons, hold(CodeReplicasMissing,
+			"ReplicaSet %s has %d of its %d pods, and a surge waits for all: find out why it lacks the others, or lower its replicas",
+			set.Name, have, set.Replicas())...)
 	}
 	for _, v := range pod.Spec.Volumes {
 		if v.InlineDisk() {

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -114,27 +113,8 @@ func (p *planner) open(m *mover, w *way) bool {
 		if w.asked = true; d.Verdict() == evict.Deny || !p.ailing[m.workload] {
 			w.refusal = d
 		}
-		if w.mode == migration.SurgeFirst && d.Verdict() != evict.Deny {
-			w.refusal.Reasons = append(w.refusal.Reasons, p.replicasMissing(m)...)
-		}
 	}
 	return len(w.refusal.Reasons) == 0
-}
-
-// replicasMissing objects to a surge that could start but not end: it evicts only
-// when the ReplicaSet has all its pods.
-func (p *planner) replicasMissing(m *mover) []evict.Reason {
-	if !m.recreated() {
-		return nil
-	}
-	uid := m.pod.Controller().UID
-	set, have := p.state.Workload(uid), p.state.Census(uid).Active
-	if set == nil || have >= set.Replicas() {
-		return nil
-	}
-	return []evict.Reason{evict.NewReason(evict.Wait, CodeReplicasMissing, fmt.Sprintf(
-		"ReplicaSet %s has %d of its %d pods, and a surge waits for all: find out why it lacks the others, or lower its replicas",
-		set.Name, have, set.Replicas()))}
 }
 
 // lastOpen returns the open way that asks least of a node, or nil.

@@ -76,8 +76,6 @@ type Blocked struct {
 const (
 	// CodeComesBack blocks a pod that tolerates the cordon and cannot be steered.
 	CodeComesBack = "ComesBack"
-	// CodeReplicasMissing refuses a surge while the ReplicaSet lacks some of its pods.
-	CodeReplicasMissing = "ReplicasMissing"
 )
 
 // A Staying pod is not meant to move.
