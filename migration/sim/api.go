@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -13,6 +12,18 @@ import (
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/kube"
 	"github.com/podmove/podmove/reservation"
+)
+
+// The HTTP statuses, which are not worth linking net/http for.
+const (
+	statusCreated              = 201
+	statusBadRequest           = 400
+	statusNotFound             = 404
+	statusConflict             = 409
+	statusUnsupportedMediaType = 415
+	statusUnprocessableEntity  = 422
+	statusTooManyRequests      = 429
+	statusInternalServerError  = 500
 )
 
 // A StatusError is the API server's refusal of a request.
@@ -28,7 +39,7 @@ func refuse(code int, format string, args ...any) error {
 	return &StatusError{code, fmt.Sprintf(format, args...)}
 }
 
-func notFound(key kube.Key) error { return refuse(http.StatusNotFound, "%v not found", key) }
+func notFound(key kube.Key) error { return refuse(statusNotFound, "%v not found", key) }
 
 // resources maps the plurals that a controller may write to onto their kinds.
 var resources = map[string]string{
@@ -64,7 +75,7 @@ func route(path string) (key kube.Key, subresource string) {
 
 // serve carries out one request of the controller, and returns the key of its object.
 func (w *World) serve(r *write) (kube.Key, error) {
-	if r.key.Kind != "" && r.Method == http.MethodPost && r.key.Name == "" {
+	if r.key.Kind != "" && r.Method == "POST" && r.key.Name == "" {
 		return w.post(r)
 	}
 	return r.key, w.update(r)
@@ -73,30 +84,30 @@ func (w *World) serve(r *write) (kube.Key, error) {
 func (w *World) update(r *write) error {
 	switch {
 	case r.key.Kind == "":
-	case r.Method == http.MethodPatch && r.ContentType != "application/merge-patch+json":
-		return refuse(http.StatusUnsupportedMediaType, "the simulator takes only merge patches, not %q", r.ContentType)
-	case r.Method == http.MethodPatch && r.subresource == "":
+	case r.Method == "PATCH" && r.ContentType != "application/merge-patch+json":
+		return refuse(statusUnsupportedMediaType, "the simulator takes only merge patches, not %q", r.ContentType)
+	case r.Method == "PATCH" && r.subresource == "":
 		return w.patch(r.key, allButStatus, r.Body)
-	case r.Method == http.MethodPatch && r.subresource == "status":
+	case r.Method == "PATCH" && r.subresource == "status":
 		return w.patch(r.key, statusOnly, r.Body)
-	case r.Method == http.MethodPost && r.key.Kind == kube.KindPod && r.subresource == "eviction":
+	case r.Method == "POST" && r.key.Kind == kube.KindPod && r.subresource == "eviction":
 		return w.evict(r.key, r.Body)
-	case r.Method == http.MethodDelete && r.subresource == "":
+	case r.Method == "DELETE" && r.subresource == "":
 		var options kube.DeleteOptions
 		if len(r.Body) > 0 {
 			if err := json.Unmarshal(r.Body, &options); err != nil {
-				return refuse(http.StatusBadRequest, "delete %v: %v", r.key, err)
+				return refuse(statusBadRequest, "delete %v: %v", r.key, err)
 			}
 		}
 		return w.delete(r.key, &options)
 	}
-	return refuse(http.StatusNotFound, "the simulator does not serve %s %s", r.Method, r.Path)
+	return refuse(statusNotFound, "the simulator does not serve %s %s", r.Method, r.Path)
 }
 
 func (w *World) post(r *write) (kube.Key, error) {
 	o := migration.NewObject("", r.key.Kind)
 	if err := json.Unmarshal(r.Body, o); err != nil {
-		return r.key, refuse(http.StatusBadRequest, "create %s: %v", r.key.Kind, err)
+		return r.key, refuse(statusBadRequest, "create %s: %v", r.key.Kind, err)
 	}
 	if r.key.Namespace != "" {
 		o.Meta().Namespace = r.key.Namespace
@@ -105,7 +116,7 @@ func (w *World) post(r *write) (kube.Key, error) {
 		status.SetZero()
 	}
 	if made, ok := o.(*reservation.Reservation); ok && len(made.Spec.Owners) == 0 {
-		return r.key, refuse(http.StatusUnprocessableEntity, "%v is invalid: spec.owners: Required value", o.Key())
+		return r.key, refuse(statusUnprocessableEntity, "%v is invalid: spec.owners: Required value", o.Key())
 	}
 	created, err := w.create(o)
 	if err != nil {
@@ -118,7 +129,7 @@ func (w *World) post(r *write) (kube.Key, error) {
 func (w *World) create(o kube.Object) (kube.Object, error) {
 	meta := o.Meta()
 	if meta.Name == "" && meta.GenerateName == "" {
-		return nil, refuse(http.StatusUnprocessableEntity, "a %s is invalid: metadata.name: Required value", o.Key().Kind)
+		return nil, refuse(statusUnprocessableEntity, "a %s is invalid: metadata.name: Required value", o.Key().Kind)
 	}
 	meta.CreationTimestamp, meta.DeletionTimestamp, meta.DeletionGracePeriodSeconds = w.stamp(), kube.Time{}, nil
 	if meta.Name == "" {
@@ -126,10 +137,10 @@ func (w *World) create(o kube.Object) (kube.Object, error) {
 	}
 	apidefaults.One(o, w.Now())
 	if w.objects.has(o.Key()) {
-		return nil, refuse(http.StatusConflict, "%v already exists", o.Key())
+		return nil, refuse(statusConflict, "%v already exists", o.Key())
 	}
 	if rs, ok := o.(*kube.Workload); ok && (adopts(rs.Kind) || rs.Kind == kube.KindDeployment) && !selectsTemplate(rs) {
-		return nil, refuse(http.StatusUnprocessableEntity, "%v is invalid: spec.selector does not match the template's labels", o.Key())
+		return nil, refuse(statusUnprocessableEntity, "%v is invalid: spec.selector does not match the template's labels", o.Key())
 	}
 	w.christen(o)
 	if budget, ok := o.(*kube.PodDisruptionBudget); ok {
@@ -156,9 +167,9 @@ func meets(o kube.Object, want *kube.Preconditions) error {
 	switch meta := o.Meta(); {
 	case want == nil:
 	case want.UID != "" && want.UID != meta.UID:
-		return refuse(http.StatusConflict, format, o.Key(), "UID", want.UID, meta.UID)
+		return refuse(statusConflict, format, o.Key(), "UID", want.UID, meta.UID)
 	case want.ResourceVersion != "" && want.ResourceVersion != meta.ResourceVersion:
-		return refuse(http.StatusConflict, format, o.Key(), "ResourceVersion", want.ResourceVersion, meta.ResourceVersion)
+		return refuse(statusConflict, format, o.Key(), "ResourceVersion", want.ResourceVersion, meta.ResourceVersion)
 	}
 	return nil
 }

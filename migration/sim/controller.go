@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"net/http"
 	"reflect"
 	"time"
 
@@ -191,17 +190,17 @@ func (w *World) address(requests []migration.Request, job *migration.Job) []writ
 // actionOf names a write by what it would do, whatever the controller meant.
 func (w *World) actionOf(r *write) migration.ActionKind {
 	switch {
-	case r.key.Kind == reservation.Kind && r.Method == http.MethodPost:
+	case r.key.Kind == reservation.Kind && r.Method == "POST":
 		return migration.CreateReservation
-	case r.key.Kind == reservation.Kind && r.Method == http.MethodDelete:
+	case r.key.Kind == reservation.Kind && r.Method == "DELETE":
 		return migration.DeleteReservation
 	case r.key.Kind != kube.KindPod:
 		return ""
 	case r.subresource == "eviction":
 		return migration.EvictPod
-	case r.Method == http.MethodDelete:
+	case r.Method == "DELETE":
 		return migration.DeletePod
-	case r.Method != http.MethodPatch:
+	case r.Method != "PATCH":
 		return ""
 	}
 	var patch struct {

@@ -3,7 +3,6 @@ package sim
 import (
 	"encoding/json"
 	"maps"
-	"net/http"
 	"time"
 
 	"github.com/podmove/podmove/evict"
@@ -18,17 +17,17 @@ func (w *World) evict(key kube.Key, body []byte) error {
 		DeleteOptions kube.DeleteOptions
 	}
 	if err := json.Unmarshal(body, &request); err != nil {
-		return refuse(http.StatusBadRequest, "evict %v: %v", key, err)
+		return refuse(statusBadRequest, "evict %v: %v", key, err)
 	}
 	if request.Metadata.Name != key.Name {
-		return refuse(http.StatusBadRequest, "name in URL does not match name in Eviction object")
+		return refuse(statusBadRequest, "name in URL does not match name in Eviction object")
 	}
 	pod, _ := w.Get(key).(*kube.Pod)
 	if pod == nil {
 		return notFound(key)
 	}
 	answer := evict.Request(pod, w.cluster.Budgets(pod), w.Now())
-	if answer.Code != http.StatusCreated {
+	if answer.Code != statusCreated {
 		return refuse(answer.Code, "%s", answer.Message)
 	}
 	// The disruption is spent even if a precondition then fails.

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"math/bits"
-	"net/http"
 	"strings"
 )
 
@@ -122,11 +121,11 @@ func faultNamed(name string) Fault {
 func (f Fault) refusal() error {
 	switch f {
 	case Conflict:
-		return refuse(http.StatusConflict, "the object has been modified")
+		return refuse(statusConflict, "the object has been modified")
 	case TooManyRequests:
-		return refuse(http.StatusTooManyRequests, "the server has too many requests")
+		return refuse(statusTooManyRequests, "the server has too many requests")
 	case ServerError:
-		return refuse(http.StatusInternalServerError, "the server has an internal error")
+		return refuse(statusInternalServerError, "the server has an internal error")
 	case LostReply:
 		return refuse(0, "the connection was lost")
 	}

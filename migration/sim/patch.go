@@ -2,7 +2,6 @@ package sim
 
 import (
 	"errors"
-	"net/http"
 	"reflect"
 	"slices"
 
@@ -74,14 +73,14 @@ func patched(old kube.Object, part scope, body []byte) (kube.Object, error) {
 	key := old.Key()
 	next, err := merged(old, body)
 	if err != nil {
-		return nil, refuse(http.StatusBadRequest, "patch %v: %v", key, err)
+		return nil, refuse(statusBadRequest, "patch %v: %v", key, err)
 	}
 	was, meta := old.Meta(), next.Meta()
 	if meta.ResourceVersion != "" && meta.ResourceVersion != was.ResourceVersion {
-		return nil, refuse(http.StatusConflict, "Operation cannot be fulfilled on %v: the object has been modified", key)
+		return nil, refuse(statusConflict, "Operation cannot be fulfilled on %v: the object has been modified", key)
 	}
 	if next.Key() != key || meta.UID != "" && meta.UID != was.UID {
-		return nil, refuse(http.StatusUnprocessableEntity, "%v is invalid: its name, namespace and uid are immutable", key)
+		return nil, refuse(statusUnprocessableEntity, "%v is invalid: its name, namespace and uid are immutable", key)
 	}
 	if status := statusOf(next); status.IsValid() && part == statusOnly {
 		next = shallow(old)
@@ -93,7 +92,7 @@ func patched(old kube.Object, part scope, body []byte) (kube.Object, error) {
 	meta.UID, meta.ResourceVersion, meta.Generation = was.UID, was.ResourceVersion, was.Generation
 	meta.CreationTimestamp, meta.DeletionTimestamp = was.CreationTimestamp, was.DeletionTimestamp
 	if err := validateUpdate(was, meta); err != nil {
-		return nil, refuse(http.StatusUnprocessableEntity, "%v is invalid: %v", key, err)
+		return nil, refuse(statusUnprocessableEntity, "%v is invalid: %v", key, err)
 	}
 	if reflect.DeepEqual(old, next) {
 		return old, nil

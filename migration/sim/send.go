@@ -2,7 +2,6 @@ package sim
 
 import (
 	"encoding/json"
-	"net/http"
 
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/kube"
@@ -28,7 +27,7 @@ func (w *World) concerned(request migration.Request) (best *migration.Job) {
 	var made struct{ Metadata kube.ObjectMeta }
 	if key.Kind == migration.Kind {
 		return w.Job(key.Name)
-	} else if request.Method == http.MethodPost && key.Name == "" && json.Unmarshal(request.Body, &made) == nil {
+	} else if request.Method == "POST" && key.Name == "" && json.Unmarshal(request.Body, &made) == nil {
 		key.Name = made.Metadata.Name
 	}
 	standing := func(job *migration.Job) (n int) {
