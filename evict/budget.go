@@ -55,8 +55,8 @@ func (o *objections) spent(b *kube.PodDisruptionBudget, claimed int) {
 	o.add(Wait, CodeDisruptionBudget, w).about(b.Name).numbers(count, limit)
 }
 
-// Spends reports whether evicting the pod takes a disruption from b, which selects it.
-func Spends(pod *kube.Pod, b *kube.PodDisruptionBudget) bool {
+// SpendsBudget reports whether evicting the pod takes a disruption from b, which selects it.
+func SpendsBudget(pod *kube.Pod, b *kube.PodDisruptionBudget) bool {
 	return guarded(pod) && !excused(pod, b, statusOf(b).CurrentHealthy)
 }
 
@@ -74,9 +74,9 @@ type Answer struct {
 	Budget *kube.PodDisruptionBudget
 }
 
-// Request answers a request to evict the pod as the API server does. It is for
+// Simulate answers a request to evict the pod as the API server does. It is for
 // simulators and fake servers, and shares its rules with [CheckBudgets].
-func Request(pod *kube.Pod, selecting []*kube.PodDisruptionBudget, now time.Time) Answer {
+func Simulate(pod *kube.Pod, selecting []*kube.PodDisruptionBudget, now time.Time) Answer {
 	const violates = "Cannot evict pod as it would violate the pod's disruption budget."
 	r := rule(pod, selecting, 0, false)
 	if r == free {

@@ -71,20 +71,20 @@ func TestABudgetThatCannotBeCountedAllowsNothing(t *testing.T) {
 	require.EqualValues(t, 1, b.Status.DisruptionsAllowed)
 	b.Status = new(evict.BudgetStatus(b, slices.Values(all), scaleOf(2), now))
 
-	assert.Equal(t, 429, evict.Request(all[0], budgets{b}, now).Code)
+	assert.Equal(t, 429, evict.Simulate(all[0], budgets{b}, now).Code)
 	assert.Contains(t, evict.CheckBudgets(all[0], budgets{b}, 0, true).String(), "cannot count its pods", "a surge does not help")
 
 	b = budgetOver(t, "web", `"maxUnavailable": 1`, 1, replicasOf(t, bare))
 	assert.Contains(t, evict.CheckBudgets(all[0], budgets{b}, 0, true).String(), "cannot tell how many pods")
 
 	malformed := budgetOver(t, "web", `"maxUnavailable": "1"`, 2, all[:2])
-	assert.Equal(t, 429, evict.Request(all[0], budgets{malformed}, now).Code)
+	assert.Equal(t, 429, evict.Simulate(all[0], budgets{malformed}, now).Code)
 }
 
 func TestAnEvictedPodCountsAsDisruptedForTwoMinutes(t *testing.T) {
 	all := replicasOf(t, "", "")
 	before := budgetOver(t, "web", `"minAvailable": 1`, 2, all)
-	b := evict.Request(all[0], budgets{before}, now).Budget
+	b := evict.Simulate(all[0], budgets{before}, now).Budget
 	assert.Empty(t, before.Status.DisruptedPods)
 	assert.Contains(t, evict.CheckBudgets(all[1], budgets{b}, 0, false).String(), "under way")
 
@@ -113,7 +113,7 @@ func TestABadStatusHoldsThePod(t *testing.T) {
 	} {
 		b := budgetOver(t, "web", `"minAvailable": 1`, 2, all)
 		c.change(b)
-		answer := evict.Request(all[0], budgets{b}, now)
+		answer := evict.Simulate(all[0], budgets{b}, now)
 		assert.Equal(t, c.code, answer.Code)
 		assert.Equal(t, c.retry, answer.RetryAfter)
 		assert.Equal(t, "Wait DisruptionBudget", summary(t, evict.CheckBudgets(all[0], budgets{b}, 0, true)))
@@ -172,7 +172,7 @@ func (c apiCheck) build(t *testing.T) (*kube.Pod, budgets) {
 func TestBudgetDecisions(t *testing.T) {
 	for _, c := range apiChecks() {
 		pod, selecting := c.build(t)
-		assert.Equal(t, c.code, evict.Request(pod, selecting, now).Code, c.name)
+		assert.Equal(t, c.code, evict.Simulate(pod, selecting, now).Code, c.name)
 		want := map[int]string{429: "Wait DisruptionBudget", 500: "Wait MultipleBudgets"}[c.code]
 		assert.Equal(t, want, summary(t, evict.CheckBudgets(pod, selecting, 0, false)), c.name)
 	}
@@ -200,7 +200,7 @@ func TestRecordedAnswers(t *testing.T) {
 	}
 	for _, c := range apiChecks() {
 		pod, selecting := c.build(t)
-		assert.Equal(t, recorded["eviction: "+c.name], evict.Request(pod, selecting, now), c.name)
+		assert.Equal(t, recorded["eviction: "+c.name], evict.Simulate(pod, selecting, now), c.name)
 	}
 }
 
@@ -218,12 +218,12 @@ func TestClaimsPredictARunOfEvictions(t *testing.T) {
 		seen := budgetOver(t, "web", spec, len(all), all)
 		stored, claimed, healthy := seen, 0, seen.Status.CurrentHealthy
 		for _, pod := range all {
-			answer, d := evict.Request(pod, budgets{stored}, now), evict.CheckBudgets(pod, budgets{seen}, claimed, false)
+			answer, d := evict.Simulate(pod, budgets{stored}, now), evict.CheckBudgets(pod, budgets{seen}, claimed, false)
 			require.Equal(t, answer.Code == 201, d.Verdict() == evict.Allow, summary(t, d))
 			if answer.Code != 201 {
 				continue
 			}
-			require.Equal(t, answer.Budget != nil, evict.Spends(pod, seen))
+			require.Equal(t, answer.Budget != nil, evict.SpendsBudget(pod, seen))
 			if answer.Budget != nil {
 				stored, claimed = answer.Budget, claimed+1
 			}

@@ -22,7 +22,7 @@
 // the annotation that waives rules for one pod or one job. When more pods want to
 // move than may, [RankOf] says which go first.
 //
-// [BudgetStatus] and [Request] stand in for the disruption controller and the
+// [BudgetStatus] and [Simulate] stand in for the disruption controller and the
 // Eviction API, where there is no cluster to ask.
 //
 // Every function is pure, and changes none of its arguments. A nil Policy means the

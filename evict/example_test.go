@@ -58,7 +58,7 @@ func ExampleCheckBudgets() {
 	claimed := 0
 	for _, pod := range pods {
 		d := evict.CheckBudgets(pod, []*kube.PodDisruptionBudget{budget}, claimed, false)
-		if d.Verdict() == evict.Allow && evict.Spends(pod, budget) {
+		if d.Verdict() == evict.Allow && evict.SpendsBudget(pod, budget) {
 			claimed++
 		}
 		fmt.Println(pod.Name, d)

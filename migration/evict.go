@@ -94,7 +94,7 @@ func (s *step) roomSuits(pod *kube.Pod) bool {
 // occupied reports whether a pod says that it has taken r. The scheduler writes
 // that on the pod before it binds it, and on the Reservation some time after.
 func occupied(state *cluster.State, r *reservation.Reservation) bool {
-	if r.Once() {
+	if r.AllocatesOnce() {
 		for p := range state.PodsOn(r.Status.NodeName) {
 			if !p.Finished() && housedIn(r, p) {
 				return true

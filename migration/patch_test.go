@@ -18,7 +18,7 @@ func TestAnyTextStaysTextInAPatch(t *testing.T) {
 		foreign := kube.Condition{Type: text.Draw(t, "type"), Reason: text.Draw(t, "reason")}
 		r.edit(r.job(), `{"status": {"conditions": %s}}`, marshal(t, append([]kube.Condition{foreign}, r.job().Status.Conditions...)))
 		message := "x" + text.Draw(t, "message")
-		r.put(reservation.Unplaced(r.room(), message, r.now))
+		r.put(reservation.MarkUnschedulable(r.room(), message, r.now))
 		r.expect("Running Unschedulable", message)
 		require.Equal(t, foreign, r.job().Status.Conditions[0])
 		require.Contains(t, r.job().Annotations, "mine")

@@ -94,7 +94,7 @@ func TestTwoJobsDoNotShareAReservation(t *testing.T) {
 
 func TestATimeoutKeepsTheSchedulersMessage(t *testing.T) {
 	r, _ := reserving(t, kube.KindDeployment)
-	r.put(reservation.Unplaced(r.room(), "0/4 nodes are available", r.now))
+	r.put(reservation.MarkUnschedulable(r.room(), "0/4 nodes are available", r.now))
 	r.expect("Running Unschedulable", "0/4 nodes")
 	r.pass(299)
 	writes := r.writes
@@ -271,7 +271,7 @@ func TestATargetNodeHoldsOnlyWhileThePodFitsThere(t *testing.T) {
 	r, _ := reserving(t, kube.KindDeployment, `{"metadata": {"annotations": {"podmove/target-node": "d"}}}`)
 	assert.Equal(t, []string{"d"}, r.destinations())
 	r.workload(kube.KindDeployment, "filler", "d", "d", "d", "d")
-	r.put(reservation.Unplaced(r.room(), "no room", r.now))
+	r.put(reservation.MarkUnschedulable(r.room(), "no room", r.now))
 	r.pass(15)
 	assert.Equal(t, []string{"b", "c"}, r.destinations())
 }

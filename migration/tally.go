@@ -88,7 +88,7 @@ func (r *Round) occupy(job *Job, c *claim, workload string, pod *kube.Pod, budge
 	// A surge brings the disruption that it needs, and claims it once it is on its way.
 	if len(budgets) == 1 && !c.unscheduled && (!c.surges() || job.Status.PodRef != nil && replacementServes(r, job)) {
 		b := budgets[0]
-		if _, counted := b.Status.DisruptedPods[pod.Name]; !counted && evict.Spends(pod, b) {
+		if _, counted := b.Status.DisruptedPods[pod.Name]; !counted && evict.SpendsBudget(pod, b) {
 			r.budgets[b.Key()]++
 		}
 	}

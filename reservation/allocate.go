@@ -60,7 +60,7 @@ func (r *Reservation) withOwners(owners []kube.ObjectReference, allocated kube.R
 	}
 	next := *r
 	next.Status.CurrentOwners, next.Status.Allocated = owners, allocated
-	if r.Once() {
+	if r.AllocatesOnce() {
 		next.end(Succeeded, reasonSucceeded, now)
 	}
 	return &next

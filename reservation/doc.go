@@ -23,7 +23,7 @@
 //
 // The rest predicts what Koordinator's scheduler does. It fits the
 // [Reservation.ReservePod] to a node, and records the outcome with [Bind] or
-// [Unplaced]. For each pod it reads a [Demand] and tries it against every
+// [MarkUnschedulable]. For each pod it reads a [Demand] and tries it against every
 // [Reservation.Matchable] one. [Allocate] and [Assign] record the choice on the two
 // objects, and [Sync] keeps the status current until the Reservation ends:
 //
@@ -37,6 +37,6 @@
 //
 // A nil Reservation is one that does not exist, as a lookup returns it. It is not
 // available, matchable or usable, and owns, holds and matches no pod. [Allocate]
-// refuses it, and Bind, Unplaced, Expire and Sync return nil for it. Anywhere else,
+// refuses it, and Bind, MarkUnschedulable, Expire and Sync return nil for it. Anywhere else,
 // a pointer must not be nil unless the function's comment says so.
 package reservation

@@ -86,7 +86,7 @@ func TestForPodLaws(t *testing.T) {
 		r, text := stored(t, p, o)
 		require.Equal(t, before, encode(t, p), "the pod is unchanged")
 		require.NotContains(t, text, "secret")
-		require.True(t, r.Once())
+		require.True(t, r.AllocatesOnce())
 
 		taker := p
 		if p.Spec.NodeName != "" {
@@ -126,7 +126,7 @@ func TestATemplateKeepsWhatIsNotModelled(t *testing.T) {
 	for _, dropped := range []string{`"old"`, `resourceVersion`, `status`, `nodeName`} {
 		assert.NotContains(t, text, dropped)
 	}
-	assert.True(t, r.Once())
+	assert.True(t, r.AllocatesOnce())
 	assert.Equal(t, "2500m", r.Allocatable()["cpu"].String(), "the template's containers give the size")
 	assert.EqualValues(t, 9, *r.ReservePod().Spec.Priority)
 	assert.Equal(t, []string{"b", "c", "d"}, allowedNodes(r))
@@ -190,7 +190,7 @@ func FuzzTemplate(f *testing.F) {
 			return
 		}
 		require.NoError(t, err)
-		require.True(t, r.Once())
+		require.True(t, r.AllocatesOnce())
 		require.NotEmpty(t, r.Spec.Owners)
 		require.NotContains(t, allowedNodes(r), "a")
 		require.True(t, json.Valid([]byte(encode(t, r))))

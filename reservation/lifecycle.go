@@ -35,9 +35,9 @@ func Bind(r *Reservation, node string, now time.Time) *Reservation {
 	return &next
 }
 
-// Unplaced returns r with the scheduler's message on why no node takes it. It
+// MarkUnschedulable returns r with the scheduler's message on why no node takes it. It
 // returns r itself if r says so already, is placed or has ended.
-func Unplaced(r *Reservation, message string, now time.Time) *Reservation {
+func MarkUnschedulable(r *Reservation, message string, now time.Time) *Reservation {
 	if r.over() || r.Status.NodeName != "" {
 		return r
 	}

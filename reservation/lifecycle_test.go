@@ -25,10 +25,10 @@ func tenant(t require.TestingT, r *reservation.Reservation, id int, patches ...s
 }
 
 func TestLifeOfAReservation(t *testing.T) {
-	r := reservation.Unplaced(room(t, pending), "no room", noon)
-	assert.Same(t, r, reservation.Unplaced(r, "no room", noon.Add(time.Second)))
+	r := reservation.MarkUnschedulable(room(t, pending), "no room", noon)
+	assert.Same(t, r, reservation.MarkUnschedulable(r, "no room", noon.Add(time.Second)))
 	assert.Same(t, r, reservation.Sync(r, nil, pods(), noon.Add(100*time.Hour)), "one that is not placed never expires")
-	r = reservation.Unplaced(r, "still none", noon.Add(time.Second))
+	r = reservation.MarkUnschedulable(r, "still none", noon.Add(time.Second))
 	assert.JSONEq(t, `{"phase": "Pending", "conditions": [{"type": "Scheduled", "status": "False", "reason": "Unschedulable",
 		"message": "still none", "lastProbeTime": "2026-03-01T12:00:01Z", "lastTransitionTime": "2026-03-01T12:00:00Z"}]}`, encode(t, r.Status))
 
@@ -141,7 +141,7 @@ func TestLifecycleLaws(t *testing.T) {
 			case 0, 1:
 				r = reservation.Bind(r, "b", noon)
 			case 7:
-				r = reservation.Unplaced(r, "no room", noon)
+				r = reservation.MarkUnschedulable(r, "no room", noon)
 			case 8:
 				housed = housed[min(1, len(housed)):]
 				r = reservation.Sync(r, nodeB, pods(housed...), noon)
@@ -161,7 +161,7 @@ func TestLifecycleLaws(t *testing.T) {
 			if old.Status.Phase.Final() {
 				require.Same(t, old, r, "final is final")
 			}
-			if r.Once() {
+			if r.AllocatesOnce() {
 				require.LessOrEqual(t, len(r.Status.CurrentOwners), 1)
 			}
 			if r.Spec.AllocatePolicy == reservation.Restricted {
@@ -211,7 +211,7 @@ func TestNilIsAReservationThatDoesNotExist(t *testing.T) {
 	_, err = reservation.Allocate(r, p, noon)
 	assert.ErrorIs(t, err, reservation.ErrNotAvailable)
 	assert.Nil(t, reservation.Bind(r, "b", noon))
-	assert.Nil(t, reservation.Unplaced(r, "no room", noon))
+	assert.Nil(t, reservation.MarkUnschedulable(r, "no room", noon))
 	assert.Nil(t, reservation.Expire(r, noon))
 	assert.Nil(t, reservation.Sync(r, nodeB, pods(p), noon))
 }

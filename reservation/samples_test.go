@@ -40,7 +40,7 @@ func TestLifecycleWritesWhatKoordinatorWrote(t *testing.T) {
 			last := want.Status.Conditions[len(want.Status.Conditions)-1]
 			switch now := last.LastProbeTime.Time(); want.Status.Phase {
 			case reservation.Pending:
-				r = reservation.Unplaced(r, last.Message, now)
+				r = reservation.MarkUnschedulable(r, last.Message, now)
 			case reservation.Available:
 				r = reservation.Bind(r, want.Status.NodeName, now)
 			default:

@@ -29,11 +29,11 @@ func (r *Reservation) Available() bool {
 	return r != nil && r.Status.Phase == Available && r.Status.NodeName != ""
 }
 
-// Once reports whether the first pod to take r ends it.
-func (r *Reservation) Once() bool { return r.Spec.AllocateOnce == nil || *r.Spec.AllocateOnce }
+// AllocatesOnce reports whether the first pod to take r ends it.
+func (r *Reservation) AllocatesOnce() bool { return r.Spec.AllocateOnce == nil || *r.Spec.AllocateOnce }
 
 func (r *Reservation) taken() bool {
-	return r.Status.Phase == Succeeded || r.Once() && len(r.Status.CurrentOwners) > 0
+	return r.Status.Phase == Succeeded || r.AllocatesOnce() && len(r.Status.CurrentOwners) > 0
 }
 
 // Matchable reports whether the scheduler offers r to pods at all: it is

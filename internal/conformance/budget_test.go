@@ -190,7 +190,7 @@ func TestBudgetDecisions(t *testing.T) {
 		for _, theirs := range pods {
 			want, pod := api.evict(t, client.PolicyV1(), theirs), state.Pod("shop", theirs.Name)
 			require.Equal(t, want.Code == 201, evict.CheckBudgets(pod, state.Budgets(pod), 0, false).Verdict() == evict.Allow)
-			got := evict.Request(pod, state.Budgets(pod), epoch)
+			got := evict.Simulate(pod, state.Budgets(pod), epoch)
 			if got.Budget != nil {
 				state.Set(got.Budget)
 				got.Budget = nil

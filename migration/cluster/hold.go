@@ -167,7 +167,7 @@ func (h *hold) free(r resource) int64 {
 
 // consumed reports whether the one pod that the Reservation takes has come,
 // though its status does not say so yet.
-func (h *hold) consumed() bool { return len(h.guests) > 0 && h.obj.Once() }
+func (h *hold) consumed() bool { return len(h.guests) > 0 && h.obj.AllocatesOnce() }
 
 // holdIndex finds Reservations by name, by node and by owner.
 type holdIndex struct {

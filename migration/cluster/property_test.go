@@ -170,7 +170,7 @@ func TestNothingIsOversold(t *testing.T) {
 					if r.Available() {
 						sum += max(0, left)
 					}
-					if r.Once() && guests[r.UID] > 1 || r.Spec.AllocatePolicy == reservation.Restricted && left < 0 {
+					if r.AllocatesOnce() && guests[r.UID] > 1 || r.Spec.AllocatePolicy == reservation.Restricted && left < 0 {
 						t.Fatalf("%s is oversold: %d guests, %dm left", r.Name, guests[r.UID], left)
 					}
 				}
@@ -309,7 +309,7 @@ func TestIndexesAgreeWithScans(t *testing.T) {
 					demand, _ := reservation.DemandOf(p)
 					used := slices.ContainsFunc(slices.Collect(s.PodsOn(obj.Status.NodeName)), func(p *kube.Pod) bool {
 						_, uid := reservation.AllocatedTo(p)
-						return uid == obj.UID && obj.Once() && !p.Finished()
+						return uid == obj.UID && obj.AllocatesOnce() && !p.Finished()
 					})
 					require.Equal(t, obj.Matchable() && !used && demand.Matches(obj, nil), slices.Contains(s.ReservationsFor(p), obj))
 				}

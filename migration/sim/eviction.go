@@ -26,7 +26,7 @@ func (w *World) evict(key kube.Key, body []byte) error {
 	if pod == nil {
 		return notFound(key)
 	}
-	answer := evict.Request(pod, w.cluster.Budgets(pod), w.Now())
+	answer := evict.Simulate(pod, w.cluster.Budgets(pod), w.Now())
 	if answer.Code != statusCreated {
 		return refuse(answer.Code, "%s", answer.Message)
 	}

@@ -122,7 +122,7 @@ func (w *World) unfit(r *reservation.Reservation, job *migration.Job, pod *kube.
 		return "its Reservation's node was gone"
 	case r.Spec.Unschedulable:
 		return "its Reservation was unschedulable"
-	case r.Once() && len(r.Status.CurrentOwners) > 0:
+	case r.AllocatesOnce() && len(r.Status.CurrentOwners) > 0:
 		return "its Reservation was taken"
 	case !expiry.IsZero() && !expiry.After(w.Now()):
 		return "its Reservation had run out"

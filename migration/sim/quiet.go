@@ -92,7 +92,7 @@ func (w *World) judgeWaiting(job *migration.Job, until int64, accuse func(flaw))
 		accuse(flawed(AlwaysSaysWhy, "job %s waits for over %d seconds and does not say why", job.Name, longestSilence))
 	}
 	if d.evicted && st.PodRef == nil && d.mode == migration.ReservationFirst {
-		if r := w.reservationOf(job); r != nil && r.Once() && len(r.Status.CurrentOwners) > 0 {
+		if r := w.reservationOf(job); r != nil && r.AllocatesOnce() && len(r.Status.CurrentOwners) > 0 {
 			ref := &r.Status.CurrentOwners[0]
 			if p := w.cluster.Pod(ref.Namespace, ref.Name); active(p) && p.UID == ref.UID && w.madeHere(p) && controllerUID(p) == d.controller.UID &&
 				(d.controller.Kind != kube.KindStatefulSet || p.Name == d.pod.Name) {

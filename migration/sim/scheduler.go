@@ -90,7 +90,7 @@ func (w *World) schedule(key kube.Key, node string) func() {
 	}
 	if r, ok := o.(*reservation.Reservation); ok {
 		if node == "" {
-			return w.storing(r, reservation.Unplaced(r, fit.Summary(), w.Now()))
+			return w.storing(r, reservation.MarkUnschedulable(r, fit.Summary(), w.Now()))
 		}
 		return w.storing(r, reservation.Bind(r, node, w.Now()))
 	}

@@ -98,7 +98,7 @@ func (s *standIn) place(ctx context.Context, object kube.Object) error {
 		if node := fit.Best(); node != nil {
 			return s.update(ctx, r, reservation.Bind(r, node.Name, time.Now()))
 		}
-		return s.update(ctx, r, reservation.Unplaced(r, fit.Summary(), time.Now()))
+		return s.update(ctx, r, reservation.MarkUnschedulable(r, fit.Summary(), time.Now()))
 	}
 	pod := object.(*kube.Pod)
 	fit := s.state.Fit(pod)
