@@ -8,9 +8,9 @@
 package proptest
 
 import (
-	"slices"
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/sim"
+	"slices"
 )
 
 // Careful notes on the job what it is about to do, and then does it.
