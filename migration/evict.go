@@ -81,8 +81,6 @@ func (s *step) roomSuits(pod *kube.Pod) bool {
 		s.reject(r, errors.New("it is on node "+c.node+", which the pod is to leave"))
 	} else if err := r.Holds(s.obs.state.Recreated(pod).Successor()); err != nil {
 		s.reject(r, err)
-	} else if occupied(s.obs.state, r) {
-		s.lose(r, ReasonReservationTaken, "was taken by another pod")
 	} else if expiry := r.ExpiresAt(); !expiry.IsZero() && expiry.Before(arrival) {
 		s.lose(r, ReasonReservationExpired, "expires at "+kube.At(expiry).String()+", before the replacement could take it")
 	} else {
@@ -110,6 +108,10 @@ func (s *step) replacementFits(pod *kube.Pod) bool {
 	r := s.obs.reservation
 	if s.obs.node == nil {
 		s.lose(r, ReasonReservationExpired, "is on node "+r.Status.NodeName+", which is gone")
+		return false
+	}
+	if occupied(s.obs.state, r) {
+		s.lose(r, ReasonReservationTaken, "was taken by another pod")
 		return false
 	}
 	move := MoveOf(s.cfg, pod, s.obs.claim.mode)

@@ -157,7 +157,9 @@ func (o *Observation) abandoned() bool {
 }
 
 // released reports whether the job's pod is out of its ReplicaSet by this job's doing.
-func (o *Observation) released() bool { return !o.gone() && releasedBy(o.pod, o.job) }
+func (o *Observation) released() bool {
+	return (o.claim.mode == SurgeFirst || len(o.job.Finalizers) > 0) && !o.gone() && releasedBy(o.pod, o.job)
+}
 
 // countsPods reports whether the controller does nothing but keep up a number of pods.
 func (c *claim) countsPods() bool {

@@ -75,11 +75,12 @@ func (s *step) run() {
 		s.cleanUp()
 		return
 	}
-	s.result.WakeAt = s.job.Deadline()
+	deadline := s.job.Deadline()
+	s.result.WakeAt = deadline
 	switch {
 	case s.job.Terminating():
 		s.finish(Aborted, ReasonJobDeleted, "the job was deleted before it ended")
-	case s.overdue():
+	case !deadline.IsZero() && !s.now.Time().Before(deadline):
 		s.timeOut()
 	case !s.wellFormed():
 	case !s.obs.claim.admitted:
@@ -202,8 +203,6 @@ func (s *step) awaitScheduling() {
 	}
 	s.wait(ConditionPodScheduled, ReasonUnschedulable, "waiting for the scheduler to place the pod")
 }
-
-func (s *step) overdue() bool { return s.job.endsBefore(s.now.Time().Add(time.Second)) }
 
 // timeOut ends a job at its deadline, after one last look in case the move worked.
 func (s *step) timeOut() {
