@@ -107,17 +107,21 @@ func (r *Round) inTheWay(f *family, pod *kube.Pod, c *candidate) *Job {
 	case len(f.holding) > 0 && c.reservation != "" && !c.countsPods():
 		return f.holding[0].job
 	}
-	if c.follows() && !closedTo(c.home, pod) {
-		for _, s := range f.holding {
-			if s.node != c.node && !slices.Contains(s.avoid, c.node) &&
-				(s.grant == nil || !s.grant.own || len(s.avoid) >= maxAvoided || !r.canAvoid(s, c.node)) {
-				return s.job
-			}
+	exposed := c.follows() && !closedTo(c.home, pod)
+	threatens := func(s *sibling) bool { return s.node != c.node && !slices.Contains(s.avoid, c.node) }
+	for i := 0; exposed && i < len(f.holding); i++ {
+		if s := f.holding[i]; threatens(s) && (s.grant == nil || !s.grant.own || len(s.avoid) >= maxAvoided) {
+			return s.job
 		}
 	}
 	if c.reservation != "" {
 		if avoid := f.leftByOthers(c.node); len(avoid) > 0 && !r.findDestination(pod, c, avoid) {
 			return f.first
+		}
+	}
+	for i := 0; exposed && i < len(f.holding); i++ {
+		if s := f.holding[i]; threatens(s) && !r.canAvoid(s, pod, c) {
+			return s.job
 		}
 	}
 	return nil
@@ -139,9 +143,16 @@ func (r *Round) findDestination(pod *kube.Pod, c *candidate, avoid []string) boo
 	return node != nil
 }
 
-// canAvoid reports whether a job of this round would have a destination without the node.
-func (r *Round) canAvoid(s *sibling, node string) bool {
-	if s.destination == "" || s.destination == node || slices.Contains(s.avoid, s.destination) {
+// canAvoid reports whether a job of this round would have a destination without the candidate's node.
+func (r *Round) canAvoid(s *sibling, pod *kube.Pod, c *candidate) bool {
+	node := c.node
+	lacks := func() bool {
+		return s.destination == "" || s.destination == node || s.destination == s.node || slices.Contains(s.avoid, s.destination)
+	}
+	if lacks() && plain(pod) { // such replicas fit on the same nodes
+		s.destination = c.destination
+	}
+	if lacks() {
 		found := firstNode(r.state.FitMove(MoveOf(r.cfg, s.pod, s.grant.mode)), append(slices.Clip(s.avoid), node))
 		if found == nil {
 			return false
