@@ -57,7 +57,11 @@ func Arbitrate(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) []
 	if waiting == nil {
 		return nil
 	}
-	slices.SortFunc(waiting, func(a, b candidate) int {
+	queue := make([]*candidate, len(waiting))
+	for i := range waiting {
+		queue[i] = &waiting[i]
+	}
+	slices.SortFunc(queue, func(a, b *candidate) int {
 		if c := a.rank.Compare(b.rank); c != 0 {
 			return c
 		}
@@ -65,7 +69,7 @@ func Arbitrate(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) []
 	})
 	round := NewRound(cfg, state, jobs, now)
 	admissions := make([]Admission, len(waiting))
-	for i, c := range waiting {
+	for i, c := range queue {
 		admissions[i] = round.admit(c.job, c.pod)
 	}
 	return admissions

@@ -3,6 +3,7 @@ package migration
 import (
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/podmove/podmove/migration/cluster"
@@ -51,11 +52,11 @@ func (l Ledger) recall(cfg *Config, state *cluster.State, jobs []*Job, now time.
 			due = append(due, i)
 		}
 	}
-	slices.SortFunc(answers, func(a, b Admission) int { return compareNames(a.Job, b.Job) })
+	sort.Slice(answers, func(i, j int) bool { return answers[i].Job.Name < answers[j].Job.Name })
 	if due == nil {
 		return answers
 	}
-	slices.SortFunc(due, func(i, j int) int { return compareNames(jobs[i], jobs[j]) })
+	sort.Slice(due, func(i, j int) bool { return jobs[due[i]].Name < jobs[due[j]].Name })
 	round := NewRound(cfg, state, jobs, now)
 	for _, i := range due {
 		kept, answer := remembered[jobs[i].Name], round.Admit(jobs[i])

@@ -2,6 +2,7 @@ package migration
 
 import (
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/podmove/podmove/evict"
@@ -66,7 +67,9 @@ func NewRound(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) *Ro
 	}
 	for _, tallies := range []map[string]*tally{r.namespaces, r.workloads} {
 		for _, t := range tallies {
-			slices.SortFunc(t.starts, time.Time.Compare)
+			if len(t.starts) > 1 {
+				sort.Slice(t.starts, func(i, j int) bool { return t.starts[i].Before(t.starts[j]) })
+			}
 		}
 	}
 	return r

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -73,7 +74,7 @@ func countCPUs(set string) string {
 		}
 		spans = append(spans, [2]uint64{first, last + 1})
 	}
-	slices.SortFunc(spans, func(a, b [2]uint64) int { return slices.Compare(a[:], b[:]) })
+	sort.Slice(spans, func(i, j int) bool { return spans[i][0] < spans[j][0] })
 	var count, seen uint64
 	for _, s := range spans {
 		count += max(s[1], seen) - max(s[0], seen)

@@ -3,7 +3,7 @@ package cluster
 import (
 	"fmt"
 	"slices"
-	"strings"
+	"sort"
 
 	"github.com/podmove/podmove/migration/kube"
 )
@@ -69,7 +69,9 @@ func (f *Fit) neighboursOf(guards []*guard, changes []shift, lucky bool) (b neig
 			b.guarded = append(b.guarded, v)
 		}
 	}
-	slices.SortFunc(b.guarded, func(a, b view) int { return strings.Compare(a.column.key, b.column.key) })
+	if views := b.guarded; len(views) > 1 {
+		sort.Slice(views, func(i, j int) bool { return views[i].column.key < views[j].column.key })
+	}
 	return b
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -135,8 +136,10 @@ func (f *Fit) Summary() string {
 	fmt.Fprintf(&b, "%d/%d nodes", counts[Verdict{}], total)
 	rest := total - counts[Verdict{}]
 	delete(counts, Verdict{})
-	reasons := slices.SortedFunc(maps.Keys(counts), func(a, b Verdict) int {
-		return cmp.Or(counts[b]-counts[a], cmp.Compare(a.rule, b.rule), cmp.Compare(a.cause, b.cause), strings.Compare(a.detail, b.detail))
+	reasons := slices.Collect(maps.Keys(counts))
+	sort.Slice(reasons, func(i, j int) bool {
+		a, b := reasons[i], reasons[j]
+		return cmp.Or(counts[b]-counts[a], cmp.Compare(a.rule, b.rule), cmp.Compare(a.cause, b.cause), strings.Compare(a.detail, b.detail)) < 0
 	})
 	separator := ": "
 	for _, v := range reasons[:min(len(reasons), maxReasons)] {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/podmove/podmove/affinity"
@@ -52,7 +53,9 @@ func (f *Fit) compileVolumes() {
 			}
 		}
 	}
-	slices.SortStableFunc(f.reaches, func(a, b reach) int { return int(a.broken.rule) - int(b.broken.rule) })
+	if reaches := f.reaches; len(reaches) > 1 {
+		sort.SliceStable(reaches, func(i, j int) bool { return reaches[i].broken.rule < reaches[j].broken.rule })
+	}
 }
 
 // compileClaim returns the claim of that name, or nil.
