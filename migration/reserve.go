@@ -3,11 +3,11 @@ package migration
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration/kube"
 	"github.com/podmove/podmove/reservation"
 )
@@ -162,7 +162,7 @@ func (s *step) lose(r *reservation.Reservation, reason, what string) {
 		return
 	}
 	next := *s.stored
-	next.Annotations = with(next.Annotations, annotationDiscarded, strings.Join(append(discarded, r.UID), ","))
+	next.Annotations = cow.With(next.Annotations, annotationDiscarded, strings.Join(append(discarded, r.UID), ","))
 	s.result.Patch = &Patch{Job: &next, before: s.stored}
 	s.result.Events = []Event{{Warning: true, Reason: reason, Message: message + "; reserving again"}}
 	s.delete(r)
@@ -204,12 +204,4 @@ func (s *step) noteReserved() {
 		s.announce(ConditionReservationScheduled, kube.ConditionTrue, "", "room is reserved on node "+node)
 		s.edit().NodeName = node
 	}
-}
-
-// with returns a copy of m that has one more entry.
-func with(m map[string]string, key, value string) map[string]string {
-	next := make(map[string]string, len(m)+1)
-	maps.Copy(next, m)
-	next[key] = value
-	return next
 }

@@ -3,10 +3,10 @@ package migration
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
+	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration/cluster"
 	"github.com/podmove/podmove/migration/kube"
 )
@@ -38,7 +38,7 @@ func (s *step) release() {
 		return
 	}
 	next := released(pod)
-	next.Annotations = with(pod.Annotations, annotationReleasedBy, s.job.UID)
+	next.Annotations = cow.With(pod.Annotations, annotationReleasedBy, s.job.UID)
 	next.Annotations[annotationReleasedFrom] = string(encode(releaseRecord{pod.Labels[labelHash], pod.OwnerReferences}))
 	// Without an owner the pod would outlive its Deployment.
 	d := deploymentOf(state, pod)
@@ -118,8 +118,7 @@ func releasedBy(pod *kube.Pod, job *Job) bool {
 // released is the pod as the scheduler sees it during a surge.
 func released(pod *kube.Pod) *kube.Pod {
 	next := *pod
-	next.Labels = maps.Clone(pod.Labels)
-	delete(next.Labels, labelHash)
+	next.Labels = cow.Without(pod.Labels, labelHash)
 	next.OwnerReferences = slices.DeleteFunc(slices.Clone(pod.OwnerReferences), isController)
 	return &next
 }
@@ -131,14 +130,12 @@ func isController(o kube.OwnerReference) bool { return o.Controller != nil && *o
 // meanwhile, the garbage collector takes the pod too.
 func restored(pod *kube.Pod) *kube.Pod {
 	next := *pod
-	next.Annotations = maps.Clone(pod.Annotations)
-	delete(next.Annotations, annotationReleasedBy)
-	delete(next.Annotations, annotationReleasedFrom)
+	next.Annotations = cow.Without(pod.Annotations, annotationReleasedBy, annotationReleasedFrom)
 	var record releaseRecord
 	if json.Unmarshal([]byte(pod.Annotations[annotationReleasedFrom]), &record) != nil {
 		return &next // someone removed the record; the Deployment still owns the pod
 	}
-	next.Labels = with(pod.Labels, labelHash, record.Hash)
+	next.Labels = cow.With(pod.Labels, labelHash, record.Hash)
 	next.OwnerReferences = record.Owners
 	for _, o := range pod.OwnerReferences { // keep what others have added since
 		known := slices.ContainsFunc(record.Owners, func(old kube.OwnerReference) bool { return old.UID == o.UID })

@@ -2,9 +2,9 @@ package apidefaults
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
+	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration/kube"
 )
 
@@ -67,7 +67,7 @@ func (c *completer) node(d *draft, given *kube.Node, typed bool) {
 		edit().Status.Allocatable = allocatable
 	}
 	if _, ok := allocatable["pods"]; !ok {
-		edit().Status.Allocatable = with(allocatable, "pods", kube.Units(110))
+		edit().Status.Allocatable = cow.With(allocatable, "pods", kube.Units(110))
 	}
 	if !slices.ContainsFunc(given.Status.Conditions, func(c kube.Condition) bool { return c.Type == "Ready" }) {
 		n := edit()
@@ -79,13 +79,6 @@ func (c *completer) node(d *draft, given *kube.Node, typed bool) {
 func label(d *draft, key string) {
 	if _, ok := d.Meta().Labels[key]; !ok {
 		m := d.edit().Meta()
-		m.Labels = with(m.Labels, key, m.Name)
+		m.Labels = cow.With(m.Labels, key, m.Name)
 	}
-}
-
-func with[M ~map[string]V, V any](m M, key string, value V) M {
-	out := make(M, len(m)+1)
-	maps.Copy(out, m)
-	out[key] = value
-	return out
 }

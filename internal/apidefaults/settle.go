@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration/kube"
 )
 
@@ -138,14 +139,14 @@ func (f *family) selectByHash(objects []kube.Object) {
 		return
 	}
 	w := *f.Workload
-	selector.MatchLabels = with(selector.MatchLabels, labelHash, hashes[0])
+	selector.MatchLabels = cow.With(selector.MatchLabels, labelHash, hashes[0])
 	if w.Spec.Selector = &selector; len(w.Spec.Template.Labels) > 0 {
-		w.Spec.Template.Labels = with(w.Spec.Template.Labels, labelHash, hashes[0])
+		w.Spec.Template.Labels = cow.With(w.Spec.Template.Labels, labelHash, hashes[0])
 	}
 	objects[f.at] = &w
 	for _, i := range f.pods {
 		pod := *objects[i].(*kube.Pod)
-		pod.Labels = with(pod.Labels, labelHash, hashes[0])
+		pod.Labels = cow.With(pod.Labels, labelHash, hashes[0])
 		objects[i] = &pod
 	}
 }

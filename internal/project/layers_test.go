@@ -20,10 +20,11 @@ const (
 var layers = map[string][]string{
 	"migration/kube":          {},
 	"internal/mergepatch":     {},
+	"internal/cow":            {},
 	"affinity":                {"migration/kube"},
 	"evict":                   {"migration/kube"},
 	"reservation":             {"affinity", "internal/mergepatch"},
-	"migration/cluster":       {"reservation"},
+	"migration/cluster":       {"reservation", "internal/cow"},
 	"migration":               {"migration/cluster", "evict"},
 	"internal/apidefaults":    {"migration"},
 	"migration/plan":          {"migration"},

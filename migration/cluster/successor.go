@@ -1,10 +1,10 @@
 package cluster
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/podmove/podmove/affinity"
+	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration/kube"
 )
 
@@ -24,7 +24,7 @@ func (s *State) Recreated(p *kube.Pod) *kube.Pod {
 	spec.InitContainers, changed[1] = grown(spec.InitContainers, t.InitContainers)
 	for key, value := range t.NodeSelector {
 		if own, ok := spec.NodeSelector[key]; !ok || own != value {
-			spec.NodeSelector, changed[2] = withEntry(spec.NodeSelector, key, value), true
+			spec.NodeSelector, changed[2] = cow.With(spec.NodeSelector, key, value), true
 		}
 	}
 	if changed[3] = t.NodeName != ""; changed[3] {
@@ -67,17 +67,10 @@ func grown(own, template []kube.Container) (_ []kube.Container, changed bool) {
 				}
 				if q.Cmp(own[i].Resources.Requests[name]) > 0 {
 					edit()
-					own[i].Resources.Requests = withEntry(own[i].Resources.Requests, name, q)
+					own[i].Resources.Requests = cow.With(own[i].Resources.Requests, name, q)
 				}
 			}
 		}
 	}
 	return own, changed
-}
-
-func withEntry[M ~map[string]V, V any](m M, key string, value V) M {
-	next := make(M, len(m)+1)
-	maps.Copy(next, m)
-	next[key] = value
-	return next
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration/kube"
 )
 
@@ -130,8 +131,8 @@ func (w *World) newReplicaSet(d *kube.Workload) func() {
 	if d.Spec.Selector != nil {
 		selector = *d.Spec.Selector
 	}
-	selector.MatchLabels = with(selector.MatchLabels, labelHash, hash)
-	rs.Labels = with(d.Spec.Template.Labels, labelHash, hash)
+	selector.MatchLabels = cow.With(selector.MatchLabels, labelHash, hash)
+	rs.Labels = cow.With(d.Spec.Template.Labels, labelHash, hash)
 	rs.Spec.Selector, rs.Spec.Template.Labels = &selector, rs.Labels
 	return func() { _, _ = w.create(shallow(rs)) } // its name is free
 }

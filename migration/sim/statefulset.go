@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration/kube"
 )
 
@@ -78,7 +79,7 @@ func (w *World) member(set *kube.Workload, before *kube.Pod) *kube.Pod {
 	if before != nil {
 		pod.Spec.Volumes = before.Spec.Volumes
 	}
-	pod.Labels = with(pod.Labels, labelRevision, w.revision(set))
+	pod.Labels = cow.With(pod.Labels, labelRevision, w.revision(set))
 	return pod
 }
 

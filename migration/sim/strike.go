@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/kube"
 	"github.com/podmove/podmove/reservation"
@@ -156,7 +157,7 @@ func (w *World) strikeWorkload(fault Fault, o *kube.Workload) func() {
 			edit(w, o, func(o *kube.Workload) {
 				o.Generation++
 				t := &o.Spec.Template
-				t.Annotations = with(t.Annotations, markEdited, nextVersion(t.Annotations[markEdited]))
+				t.Annotations = cow.With(t.Annotations, markEdited, nextVersion(t.Annotations[markEdited]))
 			})
 		}
 	case fault == ScaleUp && scales:
@@ -176,12 +177,12 @@ func (w *World) strikeJob(fault Fault, job *migration.Job) func() {
 		return func() { w.terminate(job, nil) }
 	case job.Status.Phase.Final():
 	case fault == EditJob:
-		return change(func(j *migration.Job) { j.Labels = with(j.Labels, markEdited, nextVersion(j.Labels[markEdited])) })
+		return change(func(j *migration.Job) { j.Labels = cow.With(j.Labels, markEdited, nextVersion(j.Labels[markEdited])) })
 	case fault == AbortJob:
 		return change(func(j *migration.Job) { j.Status.Phase = migration.Aborted })
 	case fault == PauseJob && !job.Spec.Paused:
 		return change(func(j *migration.Job) {
-			j.Spec.Paused, j.Generation, j.Annotations = true, j.Generation+1, with(j.Annotations, markPaused, "true")
+			j.Spec.Paused, j.Generation, j.Annotations = true, j.Generation+1, cow.With(j.Annotations, markPaused, "true")
 		})
 	case fault == RetargetJob:
 		pod, _ := w.Get(podKey(job)).(*kube.Pod)
@@ -206,7 +207,7 @@ func (w *World) relent(key kube.Key) func() {
 		if o.Annotations[markPaused] != "" {
 			return func() {
 				edit(w, o, func(j *migration.Job) {
-					j.Spec.Paused, j.Generation, j.Annotations = false, j.Generation+1, without(j.Annotations, markPaused)
+					j.Spec.Paused, j.Generation, j.Annotations = false, j.Generation+1, cow.Without(j.Annotations, markPaused)
 				})
 			}
 		}

@@ -2,10 +2,10 @@ package sim
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strconv"
 
+	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration/kube"
 	"github.com/podmove/podmove/reservation"
 )
@@ -84,7 +84,7 @@ func (w *World) spawn(pod *kube.Pod, owner kube.Key, name string) *kube.Pod {
 	pod.Status = kube.PodStatus{Phase: kube.PodPending}
 	pod.Annotations = reservation.Assign(pod, nil).Annotations
 	if _, asked := pod.Annotations[annotationSoftEviction]; asked {
-		pod.Annotations = without(pod.Annotations, annotationSoftEviction)
+		pod.Annotations = cow.Without(pod.Annotations, annotationSoftEviction)
 	}
 	_, _ = w.create(pod) // its name is free
 	return pod
@@ -112,7 +112,7 @@ func (w *World) revision(o *kube.Workload) string {
 		return known
 	}
 	template := o.Spec.Template
-	template.Labels = without(template.Labels, labelHash)
+	template.Labels = cow.Without(template.Labels, labelHash)
 	data, _ := json.Marshal(&template) // it holds nothing that JSON cannot
 	if len(w.revisions) > 1<<12 {
 		clear(w.revisions)
@@ -125,17 +125,4 @@ func (w *World) revision(o *kube.Workload) string {
 func (w *World) revised(o *kube.Workload) bool {
 	was := w.given.workloads[o.UID].workload
 	return was == nil || was.Generation != o.Generation && w.revision(was) != w.revision(o)
-}
-
-func with(m map[string]string, key, value string) map[string]string {
-	next := make(map[string]string, len(m)+1)
-	maps.Copy(next, m)
-	next[key] = value
-	return next
-}
-
-func without(m map[string]string, key string) map[string]string {
-	next := maps.Clone(m)
-	delete(next, key)
-	return next
 }
