@@ -70,12 +70,12 @@ func (s *step) ownRoom() *reservation.Reservation {
 }
 
 // roomStillNeeded reports whether the job was stopped between its eviction and the
-// replacement's arrival. The room is then kept, at most until the deadline.
+// arrival of its replacement, or of a sibling's. The room is then kept, at most until the deadline.
 func (s *step) roomStillNeeded() bool {
 	o, r := &s.obs, s.ownRoom()
 	if r == nil || !s.begun || o.claim.surges() || !o.left() || s.job.Status.PodRef != nil || r.Usable(s.now.Time()) != nil {
 		return false
 	}
 	arrived := o.replacement != nil && o.replacement.Spec.NodeName != ""
-	return !arrived && !o.abandoned() && s.until(s.job.Deadline())
+	return !arrived && !o.abandoned() && s.until(s.job.Deadline()) || s.owesRoom()
 }

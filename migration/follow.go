@@ -3,6 +3,7 @@ package migration
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/podmove/podmove/migration/kube"
 	"github.com/podmove/podmove/reservation"
@@ -80,11 +81,7 @@ func (s *step) awaitReplacement() {
 
 // linger says what the job waits for, but only if the wait is longer than usual.
 func (s *step) linger(typ, reason, message string) {
-	last := s.job.condition(ConditionEviction)
-	if last == nil {
-		last = s.job.condition(ConditionPodReleased)
-	}
-	if s.until(last.LastProbeTime.Time().Add(quiet)) {
+	if s.until(s.job.intent().LastProbeTime.Time().Add(quiet)) {
 		return
 	}
 	if typ != ConditionEviction {
@@ -97,7 +94,7 @@ func (s *step) replacementLost() {
 	s.fail(ReasonReplacementLost, "the replacement "+s.obs.wanted.String()+" went away before the move was complete")
 }
 
-// noteBound records the replacement, and reports false if that needs a live read first.
+// noteBound records the replacement, and reports false if it is too early to be sure of it.
 func (s *step) noteBound(p *kube.Pod) bool {
 	if s.job.Status.PodRef != nil {
 		return true
@@ -105,7 +102,7 @@ func (s *step) noteBound(p *kube.Pod) bool {
 	o, node := &s.obs, p.Spec.NodeName
 	housed := housedIn(o.reservation, p)
 	// A pod outside the Reservation was picked by counting, which a lagging cache can upset.
-	if !housed && !s.confirmed() {
+	if !housed && (s.owesRoom() || !s.confirmed()) {
 		return false
 	}
 	s.noteDeparture()
@@ -123,6 +120,30 @@ func (s *step) noteBound(p *kube.Pod) bool {
 	st := s.edit()
 	st.NodeName, st.PodRef = node, &kube.ObjectReference{Namespace: p.Namespace, Name: p.Name, UID: p.UID}
 	return true
+}
+
+// owesRoom reports whether a new pod has just taken another Reservation and left
+// the job's free. A sibling job may be evicting on the strength of that other one,
+// and then its replacement needs this room. If it is not, it deletes the taken one.
+func (s *step) owesRoom() bool {
+	o := &s.obs
+	if !o.claim.countsPods() || o.reservation == nil || o.reservation.Usable(s.now.Time()) != nil || !s.until(s.job.Deadline()) {
+		return false
+	}
+	for p := range s.job.baseline().newPods(o.state, o.claim.controller.uid) {
+		name, uid := reservation.AllocatedTo(p)
+		if r := o.state.Reservation(name); r != nil && r.UID == uid && r.AllocatesOnce() && s.until(boundAt(p).Add(quiet)) {
+			return true
+		}
+	}
+	return false
+}
+
+func boundAt(p *kube.Pod) time.Time {
+	if c := kube.FindCondition(p.Status.Conditions, "PodScheduled"); c != nil {
+		return c.LastTransitionTime.Time()
+	}
+	return p.CreationTimestamp.Time()
 }
 
 // housedIn reports whether p has taken the Reservation, which may be nil. The

@@ -155,3 +155,26 @@ func TestAReservationThatKoordinatorMadeGoesWithItsJob(t *testing.T) {
 	assert.Nil(t, r.room())
 	assert.Empty(t, r.job().Finalizers)
 }
+
+func TestANewerPodDoesNotHideOneThatCameBack(t *testing.T) {
+	r, pod := evicted(t, kube.KindDeployment)
+	r.edit(r.state.Workload("web-1a-uid"), `{"spec": {"replicas": 4}}`)
+	r.replace(pod, "web-3", "a")
+	r.pass(1)
+	r.replace(pod, "web-4", "d")
+	r.ready("web-4")
+	r.expect("Failed SameNode", "web-3")
+}
+
+func TestAPodFromBeforeTheEvictionHasNotComeBack(t *testing.T) {
+	r, pod := reserving(t, kube.KindDeployment)
+	r.edit(r.state.Workload("web-1a-uid"), `{"spec": {"replicas": 4}}`)
+	r.replace(pod, "web-3", "a")
+	r.ready("web-3")
+	r.pass(1)
+	r.place("c")
+	r.expect("Running Evicting")
+	r.replace(pod, "web-4", "d")
+	r.ready("web-4")
+	r.expect("Succeeded MovedElsewhere", "web-4")
+}

@@ -249,6 +249,12 @@ func (j *Job) served(pod *kube.Pod) bool {
 
 // begun reports whether the job may have touched its pod. Intent is recorded
 // before the deed, so a job that has not begun has certainly not.
-func (j *Job) begun() bool {
-	return j.condition(ConditionEviction) != nil || j.condition(ConditionPodReleased) != nil
+func (j *Job) begun() bool { return j.intent() != nil }
+
+// intent is the record of the job's eviction or, before that, of its release.
+func (j *Job) intent() *kube.Condition {
+	if c := j.condition(ConditionEviction); c != nil {
+		return c
+	}
+	return j.condition(ConditionPodReleased)
 }

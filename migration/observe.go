@@ -34,11 +34,11 @@ type Observation struct {
 type newcomers struct {
 	// current means that the cache has seen the pod leave its controller. Until
 	// then it cannot have seen the controller's answer.
-	current  bool
-	active   int       // all of the controller's pods, old ones too
-	unplaced bool      // one of them has no node yet
-	housed   *kube.Pod // the one in the job's Reservation
-	newest   *kube.Pod // of those with a node
+	current   bool
+	active    int       // all of the controller's pods, old ones too
+	unplaced  bool      // one of them has no node yet
+	housed    *kube.Pod // the one in the job's Reservation
+	likeliest *kube.Pod // of those with a node: one that came back, else the newest
 }
 
 // Observe collects from a cache, which may lag, what [Step] needs to know for job.
@@ -168,11 +168,7 @@ func (c *claim) countsPods() bool {
 
 func findNewcomers(state *cluster.State, job *Job, c claim, r *reservation.Reservation) newcomers {
 	n := newcomers{active: state.Census(c.controller.uid).Active}
-	// Other controllers start pods of their own accord, and give no count to go by.
-	var evicted kube.Time
-	if intent := job.condition(ConditionEviction); intent != nil && !c.countsPods() {
-		evicted = intent.LastProbeTime
-	}
+	intent := job.intent()
 	for p := range job.baseline().newPods(state, c.controller.uid) {
 		if p.UID == c.pod.uid {
 			continue
@@ -184,12 +180,14 @@ func findNewcomers(state *cluster.State, job *Job, c claim, r *reservation.Reser
 		if housedIn(r, p) {
 			n.housed = p
 		}
-		if p.CreationTimestamp.Compare(evicted) < 0 {
+		// Other controllers start pods of their own accord, and give no count to go by.
+		since := p.CreationTimestamp.Compare(intent.LastProbeTime) >= 0
+		if !since && !c.countsPods() {
 			continue
 		}
-		// Between pods of the same second, assume the worse.
-		if n.newest == nil || p.CreationTimestamp == n.newest.CreationTimestamp && p.Spec.NodeName == c.node {
-			n.newest = p
+		// Between pods that may each be the controller's answer, assume the worse.
+		if n.likeliest == nil || p.Spec.NodeName == c.node && (since || p.CreationTimestamp == n.likeliest.CreationTimestamp) {
+			n.likeliest = p
 		}
 	}
 	return n
@@ -197,7 +195,7 @@ func findNewcomers(state *cluster.State, job *Job, c claim, r *reservation.Reser
 
 // nameReplacement picks the pod that stands in for the job's. A StatefulSet
 // reuses the name. Other pods are interchangeable, so it is the one that took the
-// Reservation or, when the controller has caught up and none did, its newest.
+// Reservation or, when the controller has caught up and none did, the likeliest.
 func (o *Observation) nameReplacement() ref {
 	c, n := &o.claim, &o.newcomers
 	if known := o.job.Status.PodRef; known != nil {
@@ -213,8 +211,8 @@ func (o *Observation) nameReplacement() ref {
 		owner := &o.reservation.Status.CurrentOwners[0]
 		return ref{owner.Namespace, owner.Name, owner.UID}
 	}
-	if o.caughtUp() && n.newest != nil {
-		return ref{n.newest.Namespace, n.newest.Name, n.newest.UID}
+	if o.caughtUp() && n.likeliest != nil {
+		return ref{n.likeliest.Namespace, n.likeliest.Name, n.likeliest.UID}
 	}
 	return ref{}
 }

@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"testing"
@@ -10,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/podmove/podmove/migration"
+	"github.com/podmove/podmove/migration/cluster"
+	"github.com/podmove/podmove/migration/kube"
 	"github.com/podmove/podmove/migration/sim"
 )
 
@@ -49,7 +52,6 @@ func searches() []search {
 		{"SurgeInterrupted", steered(unbudgetedSurge()), sim.Rollout | sim.ScaleUp | sim.ScaleDown | sim.DeleteWorkload | sim.LoseNode, 1},
 		{"TwoJobsOnePod", steered(twoJobsOnePod()), sim.Crash | sim.LostReply, 1},
 		{"TwoJobsInTurn", steered(twoMembers(1)), stale, 1},
-		{"TwoJobsAtOnce", steered(twoJobs(reserving, 2)), 0, 0},
 	}
 }
 
@@ -99,6 +101,35 @@ func explore(t *testing.T, all []search, states int) {
 }
 
 func TestExplore(t *testing.T) { explore(t, searches(), 100_000) }
+
+// Their replacements may take each other's room at any moment.
+func TestExploreTwoJobsAtOnce(t *testing.T) {
+	s := steered(twoJobs(migration.ReservationFirst, 2))
+	var compared, shared, roomless int
+	s.Reconcile = func(v sim.View, job *migration.Job) sim.Plan {
+		a, _ := v.Live(jobA)
+		if first, own := a.(*migration.Job).Status.PodRef, job.Status.PodRef; job.Name == "b" && first != nil && own != nil {
+			if compared++; *first == *own {
+				shared++
+			}
+		}
+		return sim.Reconcile(v, job)
+	}
+	s.Schedule = func(state *cluster.State, pod *kube.Pod, fit *cluster.Fit) string {
+		node := sim.Schedule(state, pod, fit)
+		if node != "n3" {
+			roomless++
+		}
+		return node
+	}
+	report, err := sim.Explore(s, sim.Bounds{})
+	t.Logf("%d states, %d moves, depth %d", report.States, report.Moves, report.Depth)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"Succeeded, Succeeded"}, slices.Collect(maps.Keys(report.Outcomes)))
+	assert.Positive(t, compared)
+	assert.Zero(t, shared, "states in which both jobs name one replacement")
+	assert.Zero(t, roomless, "replacements that went to a node that is being left")
+}
 
 func TestExploreLong(t *testing.T) {
 	if os.Getenv("PODMOVE_EXPLORE") == "" {
