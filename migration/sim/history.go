@@ -15,6 +15,7 @@ const (
 	finalizerCleanUp       = "podmove/clean-up"
 	annotationPassed       = "descheduler.koordinator.sh/passed-arbitration"
 	annotationAdmitted     = "podmove/admitted"
+	annotationController   = "podmove/controller"
 	annotationSourceNode   = "podmove/source-node"
 )
 
@@ -121,26 +122,6 @@ func (h *history) count(c change) {
 		d := h.jobs.get(c.object().Meta().UID)
 		h.group(&d, true, is)
 	}
-}
-
-// inherit takes over a job of the input, and the Reservation that it made.
-func (w *World) inherit(job *migration.Job) {
-	r := w.reservationOf(job)
-	if r != nil && (r.Name == job.UID || hasOwner(r.Meta(), job.UID)) {
-		w.history.makers.set(r.UID, maker{job.Key(), job.UID, r.Name})
-	}
-	has := func(condition string) bool { return kube.FindCondition(job.Status.Conditions, condition) != nil }
-	if job.Status.Phase.Final() || job.Annotations[annotationAdmitted] != job.UID && !has(migration.ConditionEviction) {
-		return
-	}
-	d := deeds{key: job.Key(), inherited: true, startedAt: job.CreationTimestamp.Time().Unix(), mode: w.modeOf(job)}
-	d.pod, d.podUID = podKey(job), job.Spec.PodRef.UID
-	pod := w.cluster.Pod(d.pod.Namespace, d.pod.Name)
-	if pod != nil && (d.podUID == "" || d.podUID == pod.UID) {
-		d.identify(pod, w.cluster.Scale(pod).UID)
-	}
-	d.evicted = has(migration.ConditionEviction) && w.hasLeft(&d)
-	w.history.jobs.set(job.UID, d)
 }
 
 func (d *deeds) identify(pod *kube.Pod, workload string) {
