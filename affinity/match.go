@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/podmove/podmove/internal/few"
 	"github.com/podmove/podmove/migration/kube"
 )
 
@@ -57,7 +58,7 @@ func compileTerm(term []Requirement, from *kube.NodeSelectorTerm) error {
 		}
 	}
 	// Most of a match is map lookups, so the test likeliest to fail goes first.
-	slices.SortFunc(term, func(a, b Requirement) int {
+	few.Sort(term, func(a, b Requirement) int {
 		return cmp.Or(int(a.op)-int(b.op), len(a.values)-len(b.values))
 	})
 	return nil
@@ -92,7 +93,7 @@ func (m Matcher) WithLabels(labels map[string]string) Matcher {
 		values = append(values, value)
 		common = append(common, Requirement{key: key, op: in, values: slices.Clip(values[len(values)-1:])})
 	}
-	slices.SortFunc(common, func(a, b Requirement) int { return cmp.Compare(a.key, b.key) })
+	few.Sort(common, func(a, b Requirement) int { return cmp.Compare(a.key, b.key) })
 	m.common = common
 	return m
 }

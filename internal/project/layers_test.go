@@ -18,9 +18,10 @@ const (
 
 // layers gives each library package's direct foundations. It may also import theirs.
 var layers = map[string][]string{
-	"migration/kube":          {},
+	"migration/kube":          {"internal/few"},
 	"internal/mergepatch":     {},
 	"internal/cow":            {},
+	"internal/few":            {},
 	"affinity":                {"migration/kube"},
 	"evict":                   {"migration/kube"},
 	"reservation":             {"affinity", "internal/mergepatch"},

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/podmove/podmove/internal/few"
 	"github.com/podmove/podmove/migration/kube"
 )
 
@@ -202,7 +203,7 @@ func (t *resourceTable) enter(a *amounts, name string, q kube.Quantity, n int) {
 
 func (a *amounts) sort() {
 	if len(a.extra) > 1 {
-		slices.SortFunc(a.extra, func(x, y amount) int { return cmp.Compare(x.resource, y.resource) })
+		few.Sort(a.extra, func(x, y amount) int { return cmp.Compare(x.resource, y.resource) })
 	}
 }
 
@@ -213,7 +214,7 @@ func (t *resourceTable) demand(dst []amount, a *amounts) []amount {
 		dst = append(dst, amount{r, n})
 	}
 	if len(a.extra) > 1 {
-		slices.SortFunc(dst, func(x, y amount) int {
+		few.Sort(dst, func(x, y amount) int {
 			return cmp.Or(cmp.Compare(min(x.resource, common), min(y.resource, common)), strings.Compare(t.name(x.resource), t.name(y.resource)))
 		})
 	}

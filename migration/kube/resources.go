@@ -3,6 +3,8 @@ package kube
 import (
 	"slices"
 	"strings"
+
+	"github.com/podmove/podmove/internal/few"
 )
 
 // The names of the resources that every node has.
@@ -53,7 +55,7 @@ func (p *Pod) AppendRequests(dst []Request) []Request {
 		}
 	}
 	list := total.mergeList(p.Spec.Overhead, Quantity.Add).list
-	slices.SortFunc(list, func(a, b Request) int { return strings.Compare(a.Name, b.Name) })
+	few.Sort(list, func(a, b Request) int { return strings.Compare(a.Name, b.Name) })
 	return append(dst, list...)
 }
 
