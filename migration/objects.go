@@ -43,6 +43,8 @@ func resourceOf(kind string) (apiVersion, plural string, empty func() kube.Objec
 		return kruise + "/v1alpha1", "clonesets", workload
 	case kube.KindPodDisruptionBudget:
 		return "policy/v1", "poddisruptionbudgets", func() kube.Object { return new(kube.PodDisruptionBudget) }
+	case kube.KindCSINode:
+		return "storage.k8s.io/v1", "csinodes", func() kube.Object { return new(kube.CSINode) }
 	case kube.KindPriorityClass:
 		return "scheduling.k8s.io/v1", "priorityclasses", func() kube.Object { return new(kube.PriorityClass) }
 	case reservation.Kind:

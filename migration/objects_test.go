@@ -21,12 +21,12 @@ func TestEachKindHasItsPath(t *testing.T) {
 		"/api/v1/namespaces/n/services/x", "/api/v1/namespaces/n/persistentvolumeclaims/x", "/api/v1/namespaces/n/replicationcontrollers/x",
 		"/apis/apps/v1/namespaces/n/deployments/x", "/apis/apps/v1/namespaces/n/replicasets/x", "/apis/apps/v1/namespaces/n/statefulsets/x",
 		"/apis/apps/v1/namespaces/n/daemonsets/x", "/apis/batch/v1/namespaces/n/jobs/x", "/apis/apps.kruise.io/v1alpha1/namespaces/n/clonesets/x",
-		"/apis/policy/v1/namespaces/n/poddisruptionbudgets/x", "/apis/scheduling.k8s.io/v1/priorityclasses/x",
+		"/apis/policy/v1/namespaces/n/poddisruptionbudgets/x", "/apis/scheduling.k8s.io/v1/priorityclasses/x", "/apis/storage.k8s.io/v1/csinodes/x",
 		"/apis/scheduling.koordinator.sh/v1alpha1/reservations/x", "/apis/scheduling.koordinator.sh/v1alpha1/podmigrationjobs/x",
 	} {
 		var found []string
 		for kind := range strings.FieldsSeq(`Node Namespace PersistentVolume Pod Service PersistentVolumeClaim ReplicationController Deployment
-			ReplicaSet StatefulSet DaemonSet Job CloneSet PodDisruptionBudget PriorityClass Reservation PodMigrationJob`) {
+			ReplicaSet StatefulSet DaemonSet Job CloneSet PodDisruptionBudget PriorityClass CSINode Reservation PodMigrationJob`) {
 			object, err := migration.Decode([]byte(`{"kind": "` + kind + `", "metadata": {"namespace": "n", "name": "x"}}`))
 			require.NoError(t, err)
 			require.Equal(t, kind, object.Key().Kind)

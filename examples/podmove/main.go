@@ -50,7 +50,7 @@ Flags:
 Exit status: 0 all succeeded or is allowed; 1 something failed, waits or is blocked; 2 bad input or usage.
 
 To get the input from a cluster:
-  kubectl get -A -o json nodes,ns,pods,deploy,rs,sts,ds,jobs,svc,pdb,pv,pvc,priorityclasses > cluster.json
+  kubectl get -A -o json nodes,ns,pods,deploy,rs,sts,ds,jobs,svc,pdb,pv,pvc,csinodes,priorityclasses > cluster.json
 `
 
 // An exit is an exit status.

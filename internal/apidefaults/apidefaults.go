@@ -45,7 +45,7 @@ func Key(o kube.Object) kube.Key { return scoped(o.Key()) }
 
 func scoped(key kube.Key) kube.Key {
 	switch key.Kind {
-	case kube.KindNode, kube.KindNamespace, kube.KindPersistentVolume, kube.KindPriorityClass, reservation.Kind, migration.Kind:
+	case kube.KindNode, kube.KindNamespace, kube.KindPersistentVolume, kube.KindCSINode, kube.KindPriorityClass, reservation.Kind, migration.Kind:
 		key.Namespace = ""
 	default:
 		key.Namespace = cmp.Or(key.Namespace, "default")

@@ -13,6 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/interpodaffinity"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodeports"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodevolumelimits"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
 	"pgregory.net/rapid"
 
 	"github.com/podmove/podmove/migration/cluster"
@@ -33,10 +36,27 @@ var counterparts = map[cluster.Rule]struct{ plugin, message string }{
 	cluster.RuleResources:            {plugin: names.NodeResourcesFit},
 	cluster.RuleVolumeAffinity:       {plugin: names.VolumeBinding},
 	cluster.RuleVolumeZone:           {plugin: names.VolumeZone},
+	cluster.RuleVolumeLimit:          {plugin: names.NodeVolumeLimits},
+	cluster.RuleNominated:            {plugin: nomination},
 	cluster.RuleSpread:               {plugin: names.PodTopologySpread},
 	cluster.RulePodAffinity:          {names.InterPodAffinity, interpodaffinity.ErrReasonAffinityRulesNotMatch},
 	cluster.RulePodAntiAffinity:      {names.InterPodAffinity, interpodaffinity.ErrReasonAntiAffinityRulesNotMatch},
 	cluster.RuleExistingAntiAffinity: {names.InterPodAffinity, interpodaffinity.ErrReasonExistingAntiAffinityRulesNotMatch},
+}
+
+// nomination stands for the framework, where it rejects a node that every plugin accepts.
+const nomination = "nominated pods"
+
+// causes has, for each way in which a nominated pod can be in the way, the
+// framework's words and ours.
+var causes = map[string]string{
+	nodeports.ErrReason: "host port",
+	"Insufficient":      "too little",
+	"Too many pods":     "too many pods",
+	nodevolumelimits.ErrReasonMaxVolumeCountExceeded:            "too many volumes",
+	podtopologyspread.ErrReasonConstraintsNotMatch:              "against topology spread",
+	interpodaffinity.ErrReasonAntiAffinityRulesNotMatch:         "against pod anti-affinity",
+	interpodaffinity.ErrReasonExistingAntiAffinityRulesNotMatch: "against another pod's",
 }
 
 func (w world) objects(t require.TestingT) (objects []kube.Object) {
@@ -44,6 +64,7 @@ func (w world) objects(t require.TestingT) (objects []kube.Object) {
 	objects = appendAs[kube.Node](t, objects, w.Nodes)
 	objects = appendAs[kube.Pod](t, objects, w.Pods)
 	objects = appendAs[kube.PersistentVolumeClaim](t, objects, w.Claims)
+	objects = appendAs[kube.CSINode](t, objects, w.CSINodes)
 	return appendAs[kube.PersistentVolume](t, objects, w.Volumes)
 }
 
@@ -62,10 +83,11 @@ type shares struct {
 	cases, nodes, fits int
 	accepted, rejected map[string]int       // by plugin, where the pod or the node gave it something to judge
 	decisive           map[cluster.Rule]int // the rule's plugin was the only one to reject
+	causes             census               // of RuleNominated
 }
 
 func newShares() *shares {
-	return &shares{accepted: map[string]int{}, rejected: map[string]int{}, decisive: map[cluster.Rule]int{}}
+	return &shares{accepted: map[string]int{}, rejected: map[string]int{}, decisive: map[cluster.Rule]int{}, causes: census{}}
 }
 
 // idle reports that a plugin's acceptance is not to be counted, as it had nothing to look at.
@@ -77,7 +99,7 @@ func idle(plugin string, pod *corev1.Pod, node *corev1.Node) bool {
 // compare holds our verdict on each node but home against the plugins'.
 func (n *shares) compare(t *rapid.T, s *scheduler, w world, pod *corev1.Pod, fit *cluster.Fit, home string) {
 	n.cases++
-	cycles := s.start(pod)
+	cycles, whole := s.start(pod), s.whole(pod)
 	var fitting []string
 	for _, info := range s.nodes {
 		node := info.Node()
@@ -98,7 +120,18 @@ func (n *shares) compare(t *rapid.T, s *scheduler, w world, pod *corev1.Pod, fit
 		if _, rejects := rejections[names.VolumeRestrictions]; !rejects && len(pod.Spec.Volumes) > 0 {
 			n.accepted[names.VolumeRestrictions]++ // it accepts by skipping the pod
 		}
+		if len(rejections) == 0 {
+			if status := whole(info); !status.IsSuccess() {
+				rejections[nomination] = status.Reasons()[0]
+			}
+		}
 		want := counterparts[verdict.Rule()]
+		for theirs, ours := range causes {
+			if verdict.Rule() == cluster.RuleNominated && strings.Contains(verdict.String(), "("+ours) {
+				want.message = theirs
+				n.causes[ours]++
+			}
+		}
 		message, rejects := rejections[want.plugin]
 		if agree := verdict.Fits() && len(rejections) == 0 || rejects && strings.Contains(message, want.message); !agree {
 			t.Fatalf("on node %s we say %q and the plugins %v\npod: %s\ncluster: %s", node.Name, verdict, rejections, text(t, pod), text(t, w))

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -191,6 +192,7 @@ func drawPod(t *rapid.T, name string, rarity int) *corev1.Pod {
 	}
 	spec := &pod.Spec
 	drawContainers(t, spec)
+	spec.Priority = pick(t, nil, new(int32(0)), new(int32(-1)), new(int32(1)))
 	if oneIn(t, 2) {
 		spec.Tolerations = some(t, 1, 3, anyToleration)
 	}
@@ -211,10 +213,7 @@ func drawPod(t *rapid.T, name string, rarity int) *corev1.Pod {
 		spec.TopologySpreadConstraints = some(t, 1, 2, drawSpread)
 	}
 	if oneIn(t, rarity) {
-		spec.Volumes = some(t, 1, 2, func(t *rapid.T) corev1.Volume {
-			name := pick(t, claimNames...)
-			return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}}}
-		})
+		spec.Volumes = some(t, 1, 2, drawMount)
 	}
 	return pod
 }
@@ -247,6 +246,11 @@ func drawNode(t *rapid.T, name string) *corev1.Node {
 
 var claimNames = []string{"v0", "v1", "v2"}
 
+func drawMount(t *rapid.T) corev1.Volume {
+	name := pick(t, claimNames...)
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}}}
+}
+
 // drawStorage draws a claim and its volume. Either may be missing, and the claim unusable.
 func drawStorage(t *rapid.T, namespace, name string) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
 	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: namespace + name, UID: types.UID("pv" + namespace + name)}}
@@ -256,12 +260,15 @@ func drawStorage(t *rapid.T, namespace, name string) (*corev1.PersistentVolumeCl
 	case 2:
 		volume.Labels = map[string]string{pick(t, zone, corev1.LabelFailureDomainBetaZone): pick(t, "z0", "z1", "z0__z2", "z1__z2")}
 	}
+	if !oneIn(t, 4) {
+		volume.Spec.CSI = drawCSI(t)
+	}
 	claim := &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace, Name: name, UID: types.UID(namespace + name), Annotations: map[string]string{"pv.kubernetes.io/bind-completed": "yes"},
 		},
 		Spec: corev1.PersistentVolumeClaimSpec{
-			VolumeName: volume.Name, AccessModes: []corev1.PersistentVolumeAccessMode{pick(t, corev1.ReadWriteOnce, corev1.ReadWriteMany, corev1.ReadWriteOncePod)},
+			VolumeName: volume.Name, AccessModes: []corev1.PersistentVolumeAccessMode{pick(t, corev1.ReadWriteOnce, corev1.ReadWriteMany, corev1.ReadWriteOncePod, corev1.ReadWriteOncePod)},
 		},
 		Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound},
 	}
@@ -289,6 +296,8 @@ type world struct {
 	Pods       []*corev1.Pod
 	Claims     []*corev1.PersistentVolumeClaim
 	Volumes    []*corev1.PersistentVolume
+	CSINodes   []*storagev1.CSINode
+	Classes    []*storagev1.StorageClass // which only Kubernetes is shown
 }
 
 func drawWorld(t *rapid.T) (w world) {
@@ -321,6 +330,12 @@ func drawWorld(t *rapid.T) (w world) {
 				pod.Status.Phase = pick(t, corev1.PodSucceeded, corev1.PodFailed)
 			}
 			w.Pods = append(w.Pods, pod)
+		}
+		if oneIn(t, 2) {
+			w.CSINodes = append(w.CSINodes, drawCSINode(t, node.Name, 0, 1, 1, 2))
+		}
+		if oneIn(t, 4) {
+			w.nominate(t, drawPod(t, "", 6), node.Name)
 		}
 	}
 	return w

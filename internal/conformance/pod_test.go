@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -79,7 +80,7 @@ type twin struct{ theirs, ours any }
 var twins = []twin{
 	{corev1.Pod{}, kube.Pod{}}, {corev1.Node{}, kube.Node{}}, {corev1.Namespace{}, kube.Namespace{}}, {corev1.Service{}, kube.Service{}},
 	{corev1.PersistentVolume{}, kube.PersistentVolume{}}, {corev1.PersistentVolumeClaim{}, kube.PersistentVolumeClaim{}},
-	{policyv1.PodDisruptionBudget{}, kube.PodDisruptionBudget{}}, {schedulingv1.PriorityClass{}, kube.PriorityClass{}},
+	{policyv1.PodDisruptionBudget{}, kube.PodDisruptionBudget{}}, {schedulingv1.PriorityClass{}, kube.PriorityClass{}}, {storagev1.CSINode{}, kube.CSINode{}},
 	{appsv1.Deployment{}, kube.Workload{}}, {appsv1.ReplicaSet{}, kube.Workload{}}, {appsv1.StatefulSet{}, kube.Workload{}},
 	{appsv1.DaemonSet{}, kube.Workload{}}, {batchv1.Job{}, kube.Workload{}}, {metav1.DeleteOptions{}, kube.DeleteOptions{}},
 }

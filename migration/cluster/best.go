@@ -10,6 +10,7 @@ import (
 // Best models the scheduler's choice among the nodes that do not reject the pod,
 // those with an Unknown verdict included. It returns the first that exists of:
 //
+//   - the node to which the pod is nominated;
 //   - the node of the matching Reservation with the lowest order label, even if
 //     the pod would not take it;
 //   - the node of the Reservation that the pod would take and leave fullest;
@@ -19,6 +20,11 @@ import (
 // It returns nil if every node rejects the pod.
 // A real scheduler also scores preferences, and breaks ties at random.
 func (f *Fit) Best() *kube.Node {
+	if f.pod != nil {
+		if n := f.state.node(f.pod.Status.NominatedNodeName); n != nil && !f.on(n).Rejected() {
+			return n.obj
+		}
+	}
 	if n := f.reserved(); n != nil {
 		return n.obj
 	}

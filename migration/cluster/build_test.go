@@ -256,3 +256,21 @@ func best(f *cluster.Fit) string {
 	}
 	return ""
 }
+
+func nominatedTo(node string) edit { return func(p *kube.Pod) { p.Status.NominatedNodeName = node } }
+
+func ranked(priority int32) edit { return func(p *kube.Pod) { p.Spec.Priority = &priority } }
+
+// csiDisk is a volume of the driver "csi".
+func csiDisk(name, handle string) *kube.PersistentVolume {
+	return with(disk(name, "", nil), func(v *kube.PersistentVolume) {
+		v.Spec.CSI = &kube.CSIPersistentVolumeSource{Driver: "csi", VolumeHandle: handle}
+	})
+}
+
+func attaches(node, driver string, most int32) *kube.CSINode {
+	return &kube.CSINode{
+		ObjectMeta: kube.ObjectMeta{Name: node},
+		Spec:       kube.CSINodeSpec{Drivers: []kube.CSINodeDriver{{Name: driver, Allocatable: &kube.VolumeNodeResources{Count: &most}}}},
+	}
+}

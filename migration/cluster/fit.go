@@ -39,6 +39,7 @@ type rulebook struct {
 	ports           []wantedPort
 	seeker
 	reaches    []reach
+	disks      []disk // each once; none unless the State has a CSINode
 	spreads    []spread
 	neighbours neighbours
 	atWorst    *neighbours // if a missing Namespace could turn out against the pod
@@ -181,6 +182,14 @@ func (f *Fit) placed(n *node) Verdict {
 			return f.reaches[i].broken
 		}
 	}
+	verdict := f.unknown
+	if len(f.disks) > 0 {
+		if v := f.attachable(n, nil); v.Rejected() {
+			return v
+		} else if verdict.Fits() {
+			verdict = v
+		}
+	}
 	for i := range f.spreads {
 		if !f.spreads[i].allows(n) {
 			return broken(RuleSpread, f.spreads[i].column.key)
@@ -189,10 +198,16 @@ func (f *Fit) placed(n *node) Verdict {
 	if v := f.neighbours.check(n); !v.Fits() {
 		return v
 	}
-	verdict := f.unknown
+	if len(n.nominees) > 0 {
+		if v := f.besideNominees(n); v.Rejected() {
+			return v
+		} else if verdict.Fits() {
+			verdict = v
+		}
+	}
 	if f.atWorst != nil && verdict.Fits() {
 		if v := f.atWorst.check(n); !v.Fits() {
-			verdict = Verdict{rule: RuleUnknown, cause: v.rule, detail: v.detail}
+			verdict = v.under(RuleUnknown)
 		}
 	}
 	if f.move.Reserved {

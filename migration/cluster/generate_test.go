@@ -78,6 +78,7 @@ func (d dice) podOn(node string) *kube.Pod {
 	edits := []edit{requests(pick(d, "cpu=500m", "cpu=1", "cpu=1", "cpu=2", "cpu=1 memory=1Gi", "cpu=1 x.io/gpu=1", ""))}
 	edits = append(edits, some(d, 3, d.spread(), ready)...)
 	edits = append(edits, some(d, 5, shuns(d.term()), confined(d.nodeSelector()), labelled("v=1 app="+app), inNamespace("other"))...)
+	edits = append(edits, some(d, 4, mounts(pick(d, "x", "y")), ranked(1))...)
 	edits = append(edits, some(d, 12, seeks(d.term()), d.spread(), listens("", ""), mounts("data"), terminating, ignoring, wishes("{}"),
 		func(p *kube.Pod) { p.Spec.Tolerations = []kube.Toleration{{Operator: kube.TolerationOpExists}} })...)
 	p := pod(app+"-"+pick(d, "0", "1", "2", "3", "4", "5"), node, edits...)
@@ -88,7 +89,8 @@ func (d dice) podOn(node string) *kube.Pod {
 func (d dice) newcomer() *kube.Pod { return d.podOn("") }
 
 func (d dice) resident() *kube.Pod {
-	p := d.podOn(pick(d, "a", "b", "c", "d", "e", "a", "b", ""))
+	p := d.podOn(pick(d, "a", "b", "c", "d", "e", "a", "b", "", ""))
+	p = with(p, nominatedTo(pick(d, "a", "b", "c", "")))
 	return with(p, some(d, 10, guestOf("r0"), guestOf("r1"), finished, operating)...)
 }
 
@@ -106,10 +108,17 @@ func (d dice) reservation() *room {
 	return r
 }
 
+func (d dice) limit() *kube.CSINode {
+	return attaches(pick(d, nodeNames...), "csi", pick[int32](d, 0, 1, 1))
+}
+
 func (d dice) object() kube.Object {
 	meta := kube.ObjectMeta{Namespace: "default", Name: pick(d, "web", "db")}
 	meta.UID = meta.Name
-	switch n := d.IntN(40); {
+	switch n := d.IntN(44); {
+	case n >= 40:
+		name := pick(d, "x", "y")
+		return pick[kube.Object](d, d.limit(), d.limit(), bound(name), csiDisk(name, pick(d, "1", "2")))
 	case n < 9:
 		return d.node()
 	case n < 27:
@@ -131,6 +140,7 @@ func (d dice) object() kube.Object {
 
 func (d dice) cluster() []kube.Object {
 	objects := []kube.Object{bound("data", some(d, 2, exclusive)...), disk("data", "", nil), d.node(), d.node(), d.node(), d.node()}
+	objects = append(objects, bound("x"), bound("y"), csiDisk("x", "1"), csiDisk("y", "2"), d.limit(), d.limit())
 	for range 6 + d.IntN(20) {
 		objects = append(objects, d.object())
 	}

@@ -57,7 +57,7 @@ func (s *State) Repelled(p *kube.Pod) bool {
 func (s *State) guardsAgainst(found []*guard, p *kube.Pod) []*guard {
 	for _, namespace := range [...]string{p.Namespace, everywhere} {
 		s.guards.byLabel.candidates(namespace, p.Labels, func(g *guard) {
-			if wide := g.widened(); wide.covers(s, p.Namespace) && g.selector.Matches(p.Labels) {
+			if g.widened().bars(s, p) {
 				found = append(found, g)
 			}
 		})

@@ -47,7 +47,7 @@ type booking struct {
 
 // bookable judges the Reservation on a node that takes the replacement.
 func (f *Fit) bookable(n *node) Verdict {
-	if !f.sociable && len(n.holds) == 0 && !f.demand.Required() {
+	if !f.sociable && len(n.holds)+len(n.nominees) == 0 && !f.demand.Required() {
 		return Verdict{} // it asks of the node just what the replacement does
 	}
 	if f.booking == nil {
@@ -66,7 +66,7 @@ func (f *Fit) bookable(n *node) Verdict {
 	if later := f.booking.later.on(n); later.Rejected() {
 		return later
 	}
-	return Verdict{rule: RuleOwnReservation, cause: v.rule, detail: v.detail}
+	return v.under(RuleOwnReservation)
 }
 
 // reservationFor builds the Reservation that a job would make for a pod.

@@ -17,6 +17,8 @@ type node struct {
 	taints   []kube.Taint
 	holds    []*hold       // the matchable Reservations that have room here, by name
 	room     [common]int64 // what reckon gives
+	nominees []*pod        // the pending pods that are nominated to it, in no order
+	attached *attachments  // a cache, filled by Fit
 	capacity amounts
 	used     amounts // by residents, reserve pods among them
 	obj      *kube.Node
@@ -56,7 +58,7 @@ func (s *State) acquireNode(name string) *node {
 }
 
 func (s *State) releaseNode(n *node) {
-	if n.obj == nil && len(n.pods) == 0 {
+	if n.obj == nil && len(n.pods)+len(n.nominees) == 0 {
 		delete(s.nodes, n.name)
 	}
 }
@@ -208,6 +210,7 @@ func (s *State) settle(n *node) {
 	for r := range common {
 		n.room[r] = n.reckon(r)
 	}
+	n.attached = nil
 	s.rerank(n)
 }
 

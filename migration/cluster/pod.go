@@ -77,6 +77,8 @@ func (s *State) compilePod(obj *kube.Pod) *pod {
 	if p.resident = p.nodeName != "" && !obj.Finished(); p.resident {
 		p.requests = s.resources.requests(obj)
 		_, p.allocatedTo = reservation.AllocatedTo(obj)
+	} else if p.nominated() {
+		p.requests = s.resources.requests(obj)
 	}
 	p.hold = s.compileOperating(p)
 	return p
@@ -102,6 +104,7 @@ func (p *pod) link(s *State) {
 		p.node.add(p)
 	} else if !p.obj.Finished() {
 		s.pending.add(p)
+		s.enterNominee(p)
 	}
 	if p.resident {
 		p.node.seat(p)
@@ -130,6 +133,7 @@ func (p *pod) unlink(s *State) {
 		p.node = nil
 	} else {
 		s.pending.remove(p)
+		s.removeNominee(p)
 	}
 	if p.role == roleStored {
 		s.editOwner(controllerUID(&p.obj.ObjectMeta), func(o *owner) {

@@ -13,6 +13,21 @@ import (
 type spread struct {
 	view
 	most int32 // how many pods a domain may have already and take this one
+
+	// What most is worked out from.
+	tally   *tally
+	domains int
+	slack   int64 // maxSkew, less one if the pod counts itself
+	tooFew  bool  // there are fewer domains than minDomains
+}
+
+// settle must follow a shift of the view.
+func (c *spread) settle() {
+	limit := c.slack
+	if !c.tooFew && c.domains <= c.occupied() {
+		limit += int64(c.least(c.tally.levels))
+	}
+	c.most = int32(max(-1, min(limit, math.MaxInt32)))
 }
 
 func (c *spread) allows(n *node) bool {
@@ -115,17 +130,12 @@ func (f *Fit) compileSpread(changes []shift) {
 			return
 		}
 		v, domains := f.spreadView(t, &sc, changes)
-		limit := int64(c.MaxSkew)
-		switch {
-		case c.MinDomains != nil && domains < int(*c.MinDomains):
-		case domains > v.occupied():
-		default:
-			limit += int64(v.least(t.levels))
-		}
+		compiled := spread{view: v, tally: t, domains: domains, slack: int64(c.MaxSkew), tooFew: c.MinDomains != nil && domains < int(*c.MinDomains)}
 		if selector.Matches(f.pod.Labels) {
-			limit--
+			compiled.slack--
 		}
-		f.spreads = append(f.spreads, spread{v, int32(max(-1, min(limit, math.MaxInt32)))})
+		compiled.settle()
+		f.spreads = append(f.spreads, compiled)
 	}
 }
 

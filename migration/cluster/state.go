@@ -13,6 +13,7 @@ import (
 type State struct {
 	version uint64 // rises with every change
 	shape   uint64 // rises when a node comes, goes, or changes its labels
+	storage uint64 // rises when a claim, a volume or a CSINode changes
 
 	namespaces map[string]*namespace
 	nodes      map[string]*node
@@ -39,6 +40,7 @@ type State struct {
 	ranks   ranks
 
 	podCount int
+	csiNodes int
 	scratch  []byte    // for the keys of guards, regions and tallies
 	buffers  [3]bitset // for match
 	wants    []amount  // for Assume
@@ -201,6 +203,8 @@ func indexed(obj kube.Object) bool {
 		return obj != nil
 	case *kube.PersistentVolumeClaim:
 		return obj != nil
+	case *kube.CSINode:
+		return obj != nil
 	case *kube.Namespace:
 		return obj != nil
 	case *kube.PriorityClass:
@@ -235,6 +239,8 @@ func (o *other) link(s *State) {
 	case *kube.Namespace:
 		put(&s.namespaceLabels, obj.Name, labelsOf(obj))
 		s.tallies.dropSelectingNamespaces()
+	default:
+		s.restock(obj, +1)
 	}
 }
 
@@ -250,5 +256,7 @@ func (o *other) unlink(s *State) {
 	case *kube.Namespace:
 		delete(s.namespaceLabels, obj.Name)
 		s.tallies.dropSelectingNamespaces()
+	default:
+		s.restock(obj, -1)
 	}
 }

@@ -96,11 +96,7 @@ func (t *tally) matches(s *State, p *kube.Pod) bool {
 		return false
 	}
 	for i := range t.terms {
-		term := &t.terms[i]
-		// The scheduler tries an incoming pod's namespace selector on no labels as well
-		// as on the real ones, so one that only forbids labels covers every namespace.
-		covered := term.namespaceSelector.Matches(nil) || term.covers(s, p.Namespace)
-		if !covered || !term.selector.Matches(p.Labels) {
+		if !t.terms[i].finds(s, p) {
 			return false
 		}
 	}

@@ -36,6 +36,18 @@ func (t *term) covers(s *State, namespace string) bool {
 	return slices.Contains(t.listed, namespace) || s.selectsNamespace(t, namespace)
 }
 
+// finds reports whether an incoming pod's term matches another pod. The scheduler
+// tries its namespace selector on no labels as well as on the real ones, so one
+// that only forbids labels covers every namespace.
+func (t *term) finds(s *State, p *kube.Pod) bool {
+	return (t.namespaceSelector.Matches(nil) || t.covers(s, p.Namespace)) && t.selector.Matches(p.Labels)
+}
+
+// bars reports whether another pod's term matches an incoming pod.
+func (t term) bars(s *State, p *kube.Pod) bool {
+	return t.covers(s, p.Namespace) && t.selector.Matches(p.Labels)
+}
+
 // shelves yields the namespaces under which to file the term in a selectorIndex.
 func (t *term) shelves(yield func(string) bool) {
 	switch {

@@ -31,10 +31,12 @@ const (
 	RuleReservationPolicy                // a Reservation here has an allocatePolicy that cannot be mixed with this one's
 	RuleVolumeAffinity                   // a volume's node affinity
 	RuleVolumeZone                       // a volume's zone or region label
+	RuleVolumeLimit                      // a CSI driver cannot attach more volumes to the node
 	RuleSpread                           // a topology spread constraint
 	RulePodAffinity                      // the pod's required affinity
 	RulePodAntiAffinity                  // the pod's required anti-affinity
 	RuleExistingAntiAffinity             // another pod's required anti-affinity
+	RuleNominated                        // the pod would fit, but not beside the pending pods that are nominated to the node
 	RuleOwnReservation                   // the replacement would fit, but the running pod keeps its Reservation out
 	RuleUnknown                          // no rule is broken, but a constraint is not modelled or needs a missing Namespace
 )
@@ -58,10 +60,12 @@ var rules = [...]struct{ name, phrase string }{
 	RuleReservationPolicy:    {"ReservationPolicy", "a Reservation with a clashing allocatePolicy"},
 	RuleVolumeAffinity:       {"VolumeAffinity", "outside the node affinity of volume %s"},
 	RuleVolumeZone:           {"VolumeZone", "outside the zone of volume %s"},
+	RuleVolumeLimit:          {"VolumeLimit", "too many volumes of driver %s"},
 	RuleSpread:               {"Spread", "against topology spread over %s"},
 	RulePodAffinity:          {"PodAffinity", "against pod affinity over %s"},
 	RulePodAntiAffinity:      {"PodAntiAffinity", "against pod anti-affinity over %s"},
 	RuleExistingAntiAffinity: {"ExistingAntiAffinity", "against another pod's anti-affinity over %s"},
+	RuleNominated:            {"Nominated", "kept for a nominated pod"},
 	RuleOwnReservation:       {"OwnReservation", "closed to the pod's Reservation while the pod runs (%s)"},
 	RuleUnknown:              {"Unknown", "unknown (%s is not modelled)"},
 }
@@ -79,10 +83,15 @@ func (r Rule) String() string {
 type Verdict struct {
 	detail string
 	rule   Rule
-	cause  Rule // under RuleOwnReservation, what the Reservation breaks; under RuleUnknown, what may be broken
+	cause  Rule // what the Reservation breaks, what nominated pods make the pod break, or what may be broken
 }
 
 func broken(rule Rule, detail string) Verdict { return Verdict{rule: rule, detail: detail} }
+
+// under makes a verdict the cause of another.
+func (v Verdict) under(rule Rule) Verdict {
+	return Verdict{rule: rule, cause: v.rule, detail: v.detail}
+}
 
 // Fits reports whether the node is known to take the pod.
 func (v Verdict) Fits() bool { return v.rule == RuleNone }
@@ -105,6 +114,8 @@ func (v Verdict) String() string {
 	switch {
 	case v.rule == RuleOwnReservation:
 		detail = broken(v.cause, detail).String()
+	case v.rule == RuleNominated && v.cause != RuleNone:
+		return rules[v.rule].phrase + " (" + broken(v.cause, detail).String() + ")"
 	case v.rule == RuleUnknown && v.cause != RuleNone:
 		return "unknown (" + broken(v.cause, detail).String() + ", or not: a Namespace object is missing)"
 	case v.rule == RuleResources && detail == commonNames[slots]:

@@ -53,6 +53,9 @@ func (f *Fit) compileVolumes() {
 			}
 		}
 	}
+	if f.state.csiNodes > 0 {
+		f.disks = f.state.appendDisks(nil, new(attachments), p)
+	}
 	if reaches := f.reaches; len(reaches) > 1 {
 		sort.SliceStable(reaches, func(i, j int) bool { return reaches[i].broken.rule < reaches[j].broken.rule })
 	}

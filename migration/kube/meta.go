@@ -8,6 +8,7 @@ const (
 	KindService               = "Service"
 	KindPersistentVolume      = "PersistentVolume"
 	KindPersistentVolumeClaim = "PersistentVolumeClaim"
+	KindCSINode               = "CSINode"
 	KindPriorityClass         = "PriorityClass"
 	KindPodDisruptionBudget   = "PodDisruptionBudget"
 	KindDeployment            = "Deployment"

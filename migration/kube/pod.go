@@ -90,6 +90,7 @@ type PodStatus struct {
 	Conditions            []Condition       `json:"conditions,omitempty"`
 	StartTime             Time              `json:"startTime,omitzero"`
 	QOSClass              QOSClass          `json:"qosClass,omitempty"`
+	NominatedNodeName     string            `json:"nominatedNodeName,omitempty"`
 	ContainerStatuses     []ContainerStatus `json:"containerStatuses,omitempty"`
 	InitContainerStatuses []ContainerStatus `json:"initContainerStatuses,omitempty"`
 }

@@ -76,6 +76,7 @@ func TestKeys(t *testing.T) {
 		"Node x":                       &kube.Node{ObjectMeta: meta},
 		"Namespace x":                  &kube.Namespace{ObjectMeta: meta},
 		"PersistentVolume x":           &kube.PersistentVolume{ObjectMeta: meta},
+		"CSINode x":                    &kube.CSINode{ObjectMeta: meta},
 		"PriorityClass x":              &kube.PriorityClass{ObjectMeta: meta},
 	} {
 		assert.Equal(t, want, object.Key().String())

@@ -14,6 +14,9 @@ type Volume struct {
 	Ephemeral            *struct{} `json:"ephemeral,omitempty"`
 	GCEPersistentDisk    *struct{} `json:"gcePersistentDisk,omitempty"`
 	AWSElasticBlockStore *struct{} `json:"awsElasticBlockStore,omitempty"`
+	AzureDisk            *struct{} `json:"azureDisk,omitempty"`
+	Cinder               *struct{} `json:"cinder,omitempty"`
+	PortworxVolume       *struct{} `json:"portworxVolume,omitempty"`
 	RBD                  *struct{} `json:"rbd,omitempty"`
 	ISCSI                *struct{} `json:"iscsi,omitempty"`
 }
@@ -21,7 +24,8 @@ type Volume struct {
 // InlineDisk reports whether the volume names a network disk without a claim. The
 // scheduler has rules for those that podmove does not model.
 func (v *Volume) InlineDisk() bool {
-	return v.GCEPersistentDisk != nil || v.AWSElasticBlockStore != nil || v.RBD != nil || v.ISCSI != nil
+	return v.GCEPersistentDisk != nil || v.AWSElasticBlockStore != nil || v.AzureDisk != nil || v.Cinder != nil ||
+		v.PortworxVolume != nil || v.RBD != nil || v.ISCSI != nil
 }
 
 // PersistentVolumeClaimVolumeSource names a claim in the pod's namespace.
@@ -70,9 +74,24 @@ type PersistentVolume struct {
 	Spec       PersistentVolumeSpec `json:"spec,omitzero"`
 }
 
-// PersistentVolumeSpec says where a volume can be mounted.
+// PersistentVolumeSpec says where a volume can be mounted, and what attaches it.
 type PersistentVolumeSpec struct {
-	NodeAffinity *VolumeNodeAffinity `json:"nodeAffinity,omitempty"`
+	NodeAffinity *VolumeNodeAffinity        `json:"nodeAffinity,omitempty"`
+	CSI          *CSIPersistentVolumeSource `json:"csi,omitempty"`
+
+	// Of these in-tree types, which CSI drivers have taken over, only the presence is known.
+
+	GCEPersistentDisk    *struct{} `json:"gcePersistentDisk,omitempty"`
+	AWSElasticBlockStore *struct{} `json:"awsElasticBlockStore,omitempty"`
+	AzureDisk            *struct{} `json:"azureDisk,omitempty"`
+	Cinder               *struct{} `json:"cinder,omitempty"`
+	PortworxVolume       *struct{} `json:"portworxVolume,omitempty"`
+}
+
+// CSIPersistentVolumeSource names a volume as its CSI driver knows it.
+type CSIPersistentVolumeSource struct {
+	Driver       string `json:"driver"`
+	VolumeHandle string `json:"volumeHandle"`
 }
 
 // VolumeNodeAffinity selects the nodes that can reach a volume.
@@ -82,3 +101,29 @@ type VolumeNodeAffinity struct {
 
 // Key implements [Object].
 func (v *PersistentVolume) Key() Key { return Key{Kind: KindPersistentVolume, Name: v.Name} }
+
+// A CSINode lists the CSI drivers on the [Node] of the same name.
+type CSINode struct {
+	TypeMeta
+	ObjectMeta `json:"metadata"`
+	Spec       CSINodeSpec `json:"spec,omitzero"`
+}
+
+// CSINodeSpec has one entry for each driver.
+type CSINodeSpec struct {
+	Drivers []CSINodeDriver `json:"drivers,omitempty"`
+}
+
+// A CSINodeDriver is one driver on one node.
+type CSINodeDriver struct {
+	Name        string               `json:"name"`
+	Allocatable *VolumeNodeResources `json:"allocatable,omitempty"`
+}
+
+// VolumeNodeResources says how many volumes a driver can attach to a node. A nil Count is no limit.
+type VolumeNodeResources struct {
+	Count *int32 `json:"count,omitempty"`
+}
+
+// Key implements [Object].
+func (n *CSINode) Key() Key { return Key{Kind: KindCSINode, Name: n.Name} }

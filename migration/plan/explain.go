@@ -129,8 +129,10 @@ var remedies = []struct {
 	{[]cluster.Rule{cluster.RuleResources}, "add room, or lower its requests"},
 	{[]cluster.Rule{cluster.RuleReservation, cluster.RuleReservationPolicy}, "provide a Reservation that serves it"},
 	{[]cluster.Rule{cluster.RuleVolumeAffinity, cluster.RuleVolumeZone}, "add room where its volume can be mounted, or move the volume"},
+	{[]cluster.Rule{cluster.RuleVolumeLimit}, "add a node that can attach more volumes"},
 	{[]cluster.Rule{cluster.RuleSpread}, "add room in the domain with the fewest of its kind, raise maxSkew, or set nodeTaintsPolicy to Honor"},
 	{[]cluster.Rule{cluster.RulePodAffinity}, "add room beside the pods that it must be near, or relax its affinity"},
 	{[]cluster.Rule{cluster.RulePodAntiAffinity, cluster.RuleExistingAntiAffinity}, "add a node away from the pods that it must avoid, or relax the anti-affinity"},
+	{[]cluster.Rule{cluster.RuleNominated}, "add room, or plan again once the nominated pods are bound"},
 	{[]cluster.Rule{cluster.RuleOwnReservation}, "add a node in a domain that it does not bar itself from"},
 }

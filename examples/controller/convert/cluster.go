@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/podmove/podmove/migration/kube"
 )
@@ -62,7 +63,25 @@ func persistentVolume(v *corev1.PersistentVolume) *kube.PersistentVolume {
 			NodeAffinity: optional(v.Spec.NodeAffinity, func(a *corev1.VolumeNodeAffinity) kube.VolumeNodeAffinity {
 				return kube.VolumeNodeAffinity{Required: optional(a.Required, nodeSelector)}
 			}),
+			CSI: optional(v.Spec.CSI, func(c *corev1.CSIPersistentVolumeSource) kube.CSIPersistentVolumeSource {
+				return kube.CSIPersistentVolumeSource{Driver: c.Driver, VolumeHandle: c.VolumeHandle}
+			}),
+			GCEPersistentDisk:    present(v.Spec.GCEPersistentDisk),
+			AWSElasticBlockStore: present(v.Spec.AWSElasticBlockStore),
+			AzureDisk:            present(v.Spec.AzureDisk),
+			Cinder:               present(v.Spec.Cinder),
+			PortworxVolume:       present(v.Spec.PortworxVolume),
 		},
+	}
+}
+
+func csiNode(n *storagev1.CSINode) *kube.CSINode {
+	return &kube.CSINode{
+		TypeMeta:   kube.TypeMeta{APIVersion: "storage.k8s.io/v1", Kind: kube.KindCSINode},
+		ObjectMeta: objectMeta(&n.ObjectMeta),
+		Spec: kube.CSINodeSpec{Drivers: each(n.Spec.Drivers, func(d *storagev1.CSINodeDriver) kube.CSINodeDriver {
+			return kube.CSINodeDriver{Name: d.Name, Allocatable: (*kube.VolumeNodeResources)(d.Allocatable)}
+		})},
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -53,6 +54,8 @@ func Object(object runtime.Object) (kube.Object, error) {
 		return with(o, budget)
 	case *schedulingv1.PriorityClass:
 		return with(o, priorityClass)
+	case *storagev1.CSINode:
+		return with(o, csiNode)
 	case *unstructured.Unstructured:
 		if o != nil {
 			return decode(o)

@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,6 +44,7 @@ var kinds = map[schema.GroupVersion][]runtime.Object{
 	batchv1.SchemeGroupVersion:      {new(batchv1.Job)},
 	policyv1.SchemeGroupVersion:     {new(policyv1.PodDisruptionBudget)},
 	schedulingv1.SchemeGroupVersion: {new(schedulingv1.PriorityClass)},
+	storagev1.SchemeGroupVersion:    {new(storagev1.CSINode)},
 }
 
 func kindOf(object runtime.Object) string { return reflect.TypeOf(object).Elem().Name() }

@@ -20,6 +20,7 @@ func Pod(p *corev1.Pod) *kube.Pod {
 			Conditions:            each(p.Status.Conditions, podCondition),
 			StartTime:             instant(p.Status.StartTime),
 			QOSClass:              kube.QOSClass(p.Status.QOSClass),
+			NominatedNodeName:     p.Status.NominatedNodeName,
 			ContainerStatuses:     each(p.Status.ContainerStatuses, containerStatus),
 			InitContainerStatuses: each(p.Status.InitContainerStatuses, containerStatus),
 		},
@@ -87,6 +88,9 @@ func volume(v *corev1.Volume) kube.Volume {
 		Ephemeral:            present(v.Ephemeral),
 		GCEPersistentDisk:    present(v.GCEPersistentDisk),
 		AWSElasticBlockStore: present(v.AWSElasticBlockStore),
+		AzureDisk:            present(v.AzureDisk),
+		Cinder:               present(v.Cinder),
+		PortworxVolume:       present(v.PortworxVolume),
 		RBD:                  present(v.RBD),
 		ISCSI:                present(v.ISCSI),
 	}

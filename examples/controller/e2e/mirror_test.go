@@ -41,6 +41,7 @@ func newMirror(ctx context.Context, t *testing.T, client dynamic.Interface, rese
 		"v1":                 {"pods", "nodes", "namespaces", "persistentvolumes", "persistentvolumeclaims"},
 		"apps/v1":            {"deployments", "replicasets", "statefulsets"},
 		"policy/v1":          {"poddisruptionbudgets"},
+		"storage.k8s.io/v1":  {"csinodes"},
 		migration.APIVersion: {"podmigrationjobs"},
 	}
 	if reservations {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -76,7 +77,7 @@ func feed(ctx context.Context, informers cache.Informers, m *mirror, custom []sc
 		new(corev1.Pod), new(corev1.Node), new(corev1.Namespace), new(corev1.Service),
 		new(corev1.PersistentVolume), new(corev1.PersistentVolumeClaim), new(corev1.ReplicationController),
 		new(appsv1.Deployment), new(appsv1.ReplicaSet), new(appsv1.StatefulSet), new(appsv1.DaemonSet),
-		new(batchv1.Job), new(policyv1.PodDisruptionBudget), new(schedulingv1.PriorityClass),
+		new(batchv1.Job), new(policyv1.PodDisruptionBudget), new(schedulingv1.PriorityClass), new(storagev1.CSINode),
 	}
 	// A typed list fails as a whole when one item does not decode, and a CRD lets such items in.
 	for _, kind := range custom {
