@@ -120,17 +120,33 @@ func TestNestingIsLimited(t *testing.T) {
 	require.ErrorContains(t, err, "nested more than 100 deep")
 }
 
-func TestMembersAreThoseThatDecodingFinds(t *testing.T) {
+// read builds the value at the cursor as encoding/json would.
+func read(t require.TestingT, c *mergepatch.Cursor) any {
+	switch c.Peek() {
+	case '{':
+		object := map[string]any{}
+		for c.Enter(); c.More(); {
+			name := c.Text()
+			object[name] = read(t, c)
+		}
+		return object
+	case '[':
+		list := []any{}
+		for c.Enter(); c.More(); {
+			list = append(list, read(t, c))
+		}
+		return list
+	case '"':
+		return c.Text()
+	}
+	return decode(t, c.Value())
+}
+
+func TestACursorFindsWhatDecodingFinds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := bytes.TrimSpace([]byte(document(t, 2)))
-		want, _ := decode(t, text).(map[string]any)
-		got := map[string]any{}
-		for name, value := range mergepatch.Members(text) {
-			got[name] = decode(t, value)
-		}
-		require.Len(t, got, len(want))
-		for name, value := range want {
-			require.Equal(t, value, got[name], name)
-		}
+		text := []byte(document(t, 2))
+		whole, walking := mergepatch.NewCursor(text), mergepatch.NewCursor(text)
+		require.Equal(t, bytes.TrimSpace(text), whole.Value())
+		require.Equal(t, decode(t, text), read(t, &walking))
 	})
 }

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"strings"
@@ -95,7 +94,7 @@ func (w *World) update(r *write) error {
 	case r.Method == "DELETE" && r.subresource == "":
 		var options kube.DeleteOptions
 		if len(r.Body) > 0 {
-			if err := json.Unmarshal(r.Body, &options); err != nil {
+			if err := decode(&options, r.Body); err != nil {
 				return refuse(statusBadRequest, "delete %v: %v", r.key, err)
 			}
 		}
@@ -106,7 +105,7 @@ func (w *World) update(r *write) error {
 
 func (w *World) post(r *write) (kube.Key, error) {
 	o := migration.NewObject("", r.key.Kind)
-	if err := json.Unmarshal(r.Body, o); err != nil {
+	if err := decode(o, r.Body); err != nil {
 		return r.key, refuse(statusBadRequest, "create %s: %v", r.key.Kind, err)
 	}
 	if r.key.Namespace != "" {

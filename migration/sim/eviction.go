@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"encoding/json"
 	"maps"
 	"time"
 
@@ -13,10 +12,10 @@ import (
 // evict is the Eviction API.
 func (w *World) evict(key kube.Key, body []byte) error {
 	var request struct {
-		Metadata      struct{ Name string }
-		DeleteOptions kube.DeleteOptions
+		Metadata      kube.ObjectMeta    `json:"metadata"`
+		DeleteOptions kube.DeleteOptions `json:"deleteOptions"`
 	}
-	if err := json.Unmarshal(body, &request); err != nil {
+	if err := decode(&request, body); err != nil {
 		return refuse(statusBadRequest, "evict %v: %v", key, err)
 	}
 	if request.Metadata.Name != key.Name {

@@ -70,9 +70,8 @@ type patchResult struct {
 
 // patched returns old itself if the patch changes nothing, and nil if it lets a deleted object go.
 func patched(old kube.Object, part scope, body []byte) (kube.Object, error) {
-	key := old.Key()
-	next, err := merged(old, body)
-	if err != nil {
+	key, next := old.Key(), shallow(old)
+	if err := decode(next, body); err != nil {
 		return nil, refuse(statusBadRequest, "patch %v: %v", key, err)
 	}
 	was, meta := old.Meta(), next.Meta()
