@@ -14,19 +14,25 @@ import (
 // A trace is the moves that a world has made, up to its first violation. A search
 // keeps none, and so the methods that add to it accept nil.
 type trace struct {
-	past   []entry
-	ended  bool // the last entry broke an invariant
-	closed bool // and another move has begun since
+	past   []Move
+	latest []entry // at least the last told of them
+	ended  bool    // the last entry broke an invariant
+	closed bool    // and another move has begun since
 }
 
 // An entry is a move and what it did.
 type entry struct {
 	Move
+	before  int    // how many moves came before it
 	first   change // the zero value if it changed nothing
 	more    int    // further changes
 	request *write
 	answer  error
 }
+
+// told is how many moves a violation prints. Only of those is it kept what they
+// did, or a long run would hold on to every version of every object.
+const told = 100
 
 func (t *trace) begin(m Move) {
 	if t == nil {
@@ -36,7 +42,10 @@ func (t *trace) begin(m Move) {
 		if len(t.past) == cap(t.past) { // append alone would copy a long trace five times over
 			t.past = slices.Grow(t.past, len(t.past))
 		}
-		t.past = append(t.past, entry{Move: m})
+		if len(t.latest) == 4*told {
+			t.latest = t.latest[:copy(t.latest, t.latest[3*told:])]
+		}
+		t.latest, t.past = append(t.latest, entry{Move: m, before: len(t.past)}), append(t.past, m)
 	}
 }
 
@@ -48,10 +57,10 @@ func (t *trace) end() {
 
 // last is the entry of the move in progress, or nil.
 func (t *trace) last() *entry {
-	if t == nil || t.closed || len(t.past) == 0 {
+	if t == nil || t.closed || len(t.latest) == 0 {
 		return nil
 	}
-	return &t.past[len(t.past)-1]
+	return &t.latest[len(t.latest)-1]
 }
 
 func (t *trace) note(c change) {
@@ -68,15 +77,9 @@ func (t *trace) answer(r *write, err error) {
 	}
 }
 
-func (t *trace) entries() []entry { return t.past }
+func (t *trace) entries() []entry { return t.latest[max(0, len(t.latest)-told):] }
 
-func (t *trace) moves() []Move {
-	moves := make([]Move, len(t.past))
-	for i := range t.past {
-		moves[i] = t.past[i].Move
-	}
-	return moves
-}
+func (t *trace) moves() []Move { return slices.Clip(t.past) }
 
 // silent is the scenario without its listeners.
 func (s Scenario) silent() Scenario {
@@ -134,11 +137,9 @@ func (w *World) shorten() {
 }
 
 func tell(story []entry) string {
-	const most = 100
 	var b strings.Builder
-	if len(story) > most {
-		fmt.Fprintf(&b, "# the first %d moves are only in Violation.Trace\n", len(story)-most)
-		story = story[len(story)-most:]
+	if len(story) > 0 && story[0].before > 0 {
+		fmt.Fprintf(&b, "# the first %d moves are only in Violation.Trace\n", story[0].before)
 	}
 	for _, e := range story {
 		line := fmt.Sprintf("%-44s # %s", e.Move, e.comment())
