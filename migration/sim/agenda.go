@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"container/heap"
+	"math"
 	"time"
 
 	"github.com/podmove/podmove/migration"
@@ -15,11 +15,9 @@ type agenda struct {
 	w     *World
 	chaos *chaos // nil without faults
 
-	queue  []task
-	queued map[task]struct{}
-	alarms alarms
-	set    map[task]int64 // when each task's alarm is due; an entry of alarms that differs is void
-	serial int
+	tasks  map[chore]*task
+	queue  []*task
+	alarms calendar
 
 	open      roster // jobs to reconcile when anything changes
 	recent    roster // jobs that arbitration must see
@@ -37,14 +35,8 @@ type agenda struct {
 	bypassed    bool // moves were applied from outside since the last run
 }
 
-// A task is a move that leaves no choice open.
-type task struct {
-	verb verb
-	key  kube.Key
-}
-
 func newAgenda(w *World) *agenda {
-	return &agenda{w: w, chaos: newChaos(&w.scenario), queued: map[task]struct{}{}, set: map[task]int64{},
+	return &agenda{w: w, chaos: newChaos(&w.scenario), tasks: map[chore]*task{}, alarms: calendar{tasks: map[int64][]*task{}},
 		byPod: map[kube.Key][]kube.Key{}, pace: w.scenario.Config.Pace()}
 }
 
@@ -55,11 +47,20 @@ func (a *agenda) abandon() {
 	*a = *newAgenda(a.w)
 }
 
-func (a *agenda) push(m Move) {
-	t := task{m.verb, m.key}
-	if _, ok := a.queued[t]; !ok {
-		a.queued[t] = struct{}{}
-		a.queue = append(a.queue, t)
+func (a *agenda) task(v verb, key kube.Key) *task {
+	t := a.tasks[chore{v, key}]
+	if t == nil {
+		t = &task{chore: chore{v, key}}
+		a.tasks[t.chore] = t
+	}
+	return t
+}
+
+func (a *agenda) push(v verb, key kube.Key) { a.enqueue(a.task(v, key)) }
+
+func (a *agenda) enqueue(t *task) {
+	if !t.queued {
+		t.queued, a.queue = true, append(a.queue, t)
 	}
 }
 
@@ -68,21 +69,14 @@ func (a *agenda) idle() bool {
 }
 
 // awaits reports whether anything is due later, other than the expiry of a Reservation.
-func (a *agenda) awaits() bool {
-	for t := range a.set {
-		if t.verb != upkeep {
-			return true
-		}
-	}
-	return len(a.throttled.members) > 0
-}
+func (a *agenda) awaits() bool { return a.alarms.awaited > 0 || len(a.throttled.members) > 0 }
 
-// next takes a move that is due. The passes over waiting things come last, so
+// next takes a task that is due, or nil. The passes over waiting things come last, so
 // that one pass serves many changes.
-func (a *agenda) next() (Move, bool) {
+func (a *agenda) next() *task {
 	for len(a.queue) == 0 {
 		if !a.refill() {
-			return Move{}, false
+			return nil
 		}
 	}
 	if a.chaos != nil {
@@ -90,30 +84,29 @@ func (a *agenda) next() (Move, bool) {
 		a.queue[0], a.queue[i] = a.queue[i], a.queue[0]
 	}
 	t := a.queue[0]
-	a.queue = a.queue[1:]
-	delete(a.queued, t)
-	return Move{verb: t.verb, key: t.key}, true
+	a.queue, t.queued = a.queue[1:], false
+	return t
 }
 
 func (a *agenda) refill() bool {
 	switch {
 	case len(a.throttled.members) > 0 && !a.tokenDue().After(a.w.Now()):
-		a.push(Move{verb: reconcile, key: a.throttled.pop()})
+		a.push(reconcile, a.throttled.pop())
 	case a.newRoom:
 		a.newRoom = false
 		for _, k := range a.unplaced.list(func(k kube.Key) bool { return !unplaced(a.w.Get(k)) }) {
-			a.push(Move{verb: schedule, key: k})
+			a.push(schedule, k)
 		}
 	case a.news:
 		a.news = false
 		for _, k := range a.open.list(nil) {
 			if !a.throttled.members[k] {
-				a.push(Move{verb: reconcile, key: k})
+				a.push(reconcile, k)
 			}
 		}
 	case a.newsForArbiter:
 		a.newsForArbiter = false
-		a.alarm(task{verb: admit}, a.nextRound)
+		a.alarm(admit, kube.Key{}, a.nextRound)
 		a.ring()
 	default:
 		return false
@@ -121,18 +114,17 @@ func (a *agenda) refill() bool {
 	return true
 }
 
-// looked hears what a move's turn was.
-func (a *agenda) looked(m Move, t turn) {
-	key := task{m.verb, m.key}
+// looked hears what a task's turn was.
+func (a *agenda) looked(m *task, t turn) {
 	if m.verb == admit {
 		// While jobs queue for evictQPS, admitting more gains nothing.
 		pause := min(float64(len(a.throttled.members))/a.pace.EvictQPS/2, longestSilence)
 		a.nextRound = max(ceil(a.w.Now().Add(a.pace.Interval)).Unix(), a.w.clock+int64(pause))
 	}
 	if t.wake.IsZero() {
-		delete(a.set, key)
+		a.alarms.disarm(m)
 	} else {
-		a.alarm(key, max(ceil(t.wake).Unix(), a.w.clock+1))
+		a.alarms.arm(m, max(ceil(t.wake).Unix(), a.w.clock+1))
 	}
 	if m.verb == reconcile && t.do == nil && !a.w.outbox.has(m.key) {
 		if job := a.w.cachedJob(m.key); t.wake.IsZero() && a.w.settled(job) || a.w.queues(job) {
@@ -168,18 +160,18 @@ func (a *agenda) played(m Move) {
 		case a.w.outbox.has(m.key):
 			a.pushSend(m.key)
 		case m.key != (kube.Key{}):
-			a.push(Move{verb: reconcile, key: m.key})
+			a.push(reconcile, m.key)
 		case m.verb != admit:
 			a.newsForArbiter = true
 		}
 	case m.fault == Crash:
 		a.news, a.newsForArbiter = true, true
 	case m.fault == Lag:
-		a.alarm(task{catchUp, m.key}, a.w.clock+a.chaos.seconds(4))
+		a.alarm(catchUp, m.key, a.w.clock+a.chaos.seconds(4))
 	case m.fault == FailBind:
-		a.push(Move{verb: schedule, key: m.key})
+		a.push(schedule, m.key)
 	case m.fault&(PauseJob|TerminateReservation) != 0:
-		a.alarm(task{relent, m.key}, a.w.clock+a.chaos.seconds(15))
+		a.alarm(relent, m.key, a.w.clock+a.chaos.seconds(15))
 	case m.verb == wait || m.fault == Delay:
 		a.ring()
 	}
@@ -187,28 +179,34 @@ func (a *agenda) played(m Move) {
 
 // pushSend puts a write first in line, unless faults are to come between.
 func (a *agenda) pushSend(key kube.Key) {
-	a.push(Move{verb: send, key: key})
+	a.push(send, key)
 	if last := len(a.queue) - 1; a.chaos == nil {
 		a.queue[0], a.queue[last] = a.queue[last], a.queue[0]
 	}
 }
 
-func (a *agenda) recentJobs() []kube.Key {
+// recentJobs lists the cached jobs that can still matter to arbitration.
+func (a *agenda) recentJobs() []*migration.Job {
 	window := int64(a.w.scenario.Config.RateWindow() / time.Second)
-	return a.recent.list(func(k kube.Key) bool {
-		if _, unfinished := a.w.history.unfinished[k]; unfinished || a.open.members[k] {
-			return false
-		}
+	jobs := make([]*migration.Job, 0, len(a.recent.order))
+	a.recent.list(func(k kube.Key) bool {
 		job := a.w.cachedJob(k)
-		if job == nil {
-			return true
-		} else if !job.Status.Phase.Final() {
+		if job != nil {
+			jobs = append(jobs, job)
+		}
+		if job != nil && !job.Status.Phase.Final() || a.open.members[k] {
 			return false
+		} else if _, unfinished := a.w.history.unfinished[k]; unfinished || job == nil {
+			return !unfinished
 		}
 		d := a.w.history.jobs.get(job.UID)
-		pod := a.w.podOf(&d)
-		return d.startedAt+window < a.w.clock && (pod == nil || !pod.Terminating())
+		if pod := a.w.podOf(&d); d.startedAt+window >= a.w.clock || pod != nil && pod.Terminating() {
+			return false
+		}
+		jobs = jobs[:len(jobs)-1]
+		return true
 	})
+	return jobs
 }
 
 // tokenDue is the second in which the bucket of evictQPS next has a token.
@@ -235,25 +233,17 @@ func (a *agenda) takeToken() bool {
 func (a *agenda) throttle(key kube.Key) {
 	a.throttled.add(key)
 	if deadline := a.w.cachedJob(key).Deadline().Unix(); deadline > a.w.clock {
-		a.alarm(task{reconcile, key}, deadline)
+		a.alarm(reconcile, key, deadline)
 	}
 }
 
-func (a *agenda) alarm(t task, at int64) {
-	at = max(at, a.w.clock)
-	if was, ok := a.set[t]; !ok || was != at {
-		a.set[t] = at
-		a.serial++
-		heap.Push(&a.alarms, alarm{t, at, a.serial})
-	}
+func (a *agenda) alarm(v verb, key kube.Key, at int64) {
+	a.alarms.arm(a.task(v, key), max(at, a.w.clock))
 }
 
 func (a *agenda) nextAlarm() (at time.Time, ok bool) {
-	for len(a.alarms) > 0 && a.set[a.alarms[0].task] != a.alarms[0].at {
-		heap.Pop(&a.alarms)
-	}
-	if len(a.alarms) > 0 {
-		at = time.Unix(a.alarms[0].at, 0)
+	if t := a.alarms.first(math.MaxInt64); t != nil {
+		at = time.Unix(t.due, 0)
 	}
 	if len(a.throttled.members) > 0 {
 		at = earlier(at, a.tokenDue())
@@ -263,11 +253,8 @@ func (a *agenda) nextAlarm() (at time.Time, ok bool) {
 
 // ring queues the tasks whose time has come.
 func (a *agenda) ring() {
-	for len(a.alarms) > 0 && a.alarms[0].at <= a.w.clock {
-		due := heap.Pop(&a.alarms).(alarm)
-		if a.set[due.task] == due.at {
-			delete(a.set, due.task)
-			a.push(Move{verb: due.verb, key: due.key})
-		}
+	for t := a.alarms.first(a.w.clock); t != nil; t = a.alarms.first(a.w.clock) {
+		a.alarms.disarm(t)
+		a.enqueue(t)
 	}
 }

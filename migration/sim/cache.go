@@ -91,20 +91,24 @@ func (w *World) asCached(f func()) {
 }
 
 func (w *World) cachedJob(key kube.Key) *migration.Job {
-	o := w.Get(key)
 	for _, c := range w.backlog.get(kube.Key{Kind: migration.Kind}) {
 		if c.object().Key() == key {
-			o = c.old
-			break
+			job, _ := c.old.(*migration.Job)
+			return job
 		}
 	}
-	job, _ := o.(*migration.Job)
-	return job
+	if key != jobKey(key.Name) {
+		return nil
+	}
+	return w.Job(key.Name)
 }
 
 // cachedJobKeys names every job that the cache may hold.
 func (w *World) cachedJobKeys() []kube.Key {
-	keys := sortedKeys(w.jobs)
+	var keys []kube.Key
+	for _, job := range w.Jobs() {
+		keys = append(keys, job.Key())
+	}
 	for _, c := range w.backlog.get(kube.Key{Kind: migration.Kind}) {
 		if k := c.object().Key(); c.now == nil && !slices.Contains(keys, k) {
 			keys = append(keys, k)

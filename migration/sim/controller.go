@@ -105,13 +105,7 @@ func (w *World) admit() turn {
 	if w.outbox.has(kube.Key{}) {
 		return turn{}
 	}
-	var jobs []*migration.Job
-	for _, k := range w.arbitrable() {
-		if job := w.cachedJob(k); job != nil {
-			jobs = append(jobs, job)
-		}
-	}
-	v, before := w.view(), w.ledger.get(struct{}{})
+	jobs, v, before := w.arbitrable(), w.view(), w.ledger.get(struct{}{})
 	v.Ledger = migration.Ledger{}
 	maps.Copy(v.Ledger, before)
 	var plan Plan

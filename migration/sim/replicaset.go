@@ -54,13 +54,13 @@ func (w *World) claim(rs *kube.Workload) func() {
 	if selector == nil || loose {
 		return nil
 	}
-	for p := range w.cluster.Owned(rs.UID) {
-		if active(p) && !selector.Matches(p.Labels) {
+	for _, p := range w.podsUnder(w.strays, rs.UID) {
+		if active(p) {
 			return func() { edit(w, p, func(p *kube.Pod) { p.OwnerReferences = disowned(p, rs.UID) }) }
 		}
 	}
-	for _, key := range w.orphans.under(shelf(rs)) {
-		if p := w.Get(key).(*kube.Pod); active(p) && selector.Matches(p.Labels) {
+	for _, p := range w.podsUnder(w.orphans, shelf(rs)) {
+		if active(p) && selector.Matches(p.Labels) {
 			return func() {
 				edit(w, p, func(p *kube.Pod) { p.OwnerReferences = append(disowned(p, rs.UID), controlledBy(rs)) })
 			}

@@ -3,7 +3,7 @@ package sim
 import (
 	"time"
 
-	"github.com/podmove/podmove/migration/kube"
+	"github.com/podmove/podmove/migration"
 )
 
 // Run lets the world run until nothing more happens, short of Reservations
@@ -72,8 +72,8 @@ func (w *World) run(end time.Time, done func() bool) bool {
 func (w *World) advance(end time.Time) bool {
 	a := w.agenda
 	for {
-		m, ok := a.next()
-		if !ok {
+		task := a.next()
+		if task == nil {
 			at, ok := a.nextAlarm()
 			if !ok || end.IsZero() && !a.awaits() || !end.IsZero() && at.After(end) {
 				return false
@@ -84,17 +84,18 @@ func (w *World) advance(end time.Time) bool {
 			a.ring()
 			continue
 		}
+		m := task.move()
 		t := w.turn(m)
 		if t.evicts && !a.takeToken() {
 			a.throttle(m.key)
 			continue
 		}
-		a.looked(m, t)
+		a.looked(task, t)
 		if t.do == nil {
 			continue
 		}
 		if fault, do := a.chaos.draw(w, m); do != nil {
-			a.push(m)
+			a.enqueue(task)
 			w.play(fault, do)
 		} else {
 			w.play(m, t.do)
@@ -112,10 +113,15 @@ func (w *World) waitUntil(t time.Time) bool {
 	return do != nil
 }
 
-// arbitrable names the jobs that can still matter to arbitration.
-func (w *World) arbitrable() []kube.Key {
-	if w.agenda == nil {
-		return w.cachedJobKeys()
+// arbitrable lists the jobs that the arbiter is given.
+func (w *World) arbitrable() (jobs []*migration.Job) {
+	if w.agenda != nil {
+		return w.agenda.recentJobs()
 	}
-	return w.agenda.recentJobs()
+	for _, k := range w.cachedJobKeys() {
+		if job := w.cachedJob(k); job != nil {
+			jobs = append(jobs, job)
+		}
+	}
+	return jobs
 }

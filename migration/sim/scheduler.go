@@ -166,8 +166,8 @@ func (w *World) upkeep(key kube.Key) turn {
 	if r == nil || !r.Available() {
 		return turn{}
 	}
-	node := r.Status.NodeName
-	t := turn{do: w.storing(r, reservation.Sync(r, w.cluster.Node(node), w.cluster.PodsOn(node), w.Now()))}
+	takers := slices.Values(w.podsUnder(w.takers, r.UID))
+	t := turn{do: w.storing(r, reservation.Sync(r, w.cluster.Node(r.Status.NodeName), takers, w.Now()))}
 	if at := r.ExpiresAt(); !at.IsZero() {
 		t.wake = at.Truncate(time.Second).Add(time.Second)
 	}

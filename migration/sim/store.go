@@ -108,50 +108,6 @@ func (w *World) hashKey(key kube.Key, serial int) uint64 {
 	return hashText(hashText(hashText(mix(w.given.salt, uint64(serial)), key.Kind), key.Namespace), key.Name)
 }
 
-func (w *World) reindex(old, now kube.Object) {
-	if old != nil {
-		w.file(old, false)
-	}
-	if now != nil {
-		w.file(now, true)
-	}
-	w.show(change{old, now})
-	w.history.count(change{old, now})
-}
-
-// show makes a change to the cluster's index alone.
-func (w *World) show(c change) {
-	if c.now == nil {
-		if c.old != nil {
-			w.cluster.Delete(c.old)
-		}
-		return
-	}
-	w.cluster.Set(c.now)
-}
-
-func (w *World) file(o kube.Object, present bool) {
-	key, meta := o.Key(), o.Meta()
-	controller := meta.Controller()
-	for i := range meta.OwnerReferences {
-		if ref := &meta.OwnerReferences[i]; key.Kind != kube.KindPod || controller == nil || ref.UID != controller.UID {
-			w.dependents.file(ref.UID, key, present)
-		}
-	}
-	switch {
-	case key.Kind == kube.KindPod && controller == nil:
-		for _, name := range shelves(o.(*kube.Pod)) {
-			w.orphans.file(name, key, present)
-		}
-	case adopts(key.Kind):
-		w.adopters.file(shelf(o.(*kube.Workload)), key, present)
-	case key.Kind == migration.Kind && present:
-		w.jobs[key] = struct{}{}
-	case key.Kind == migration.Kind:
-		delete(w.jobs, key)
-	}
-}
-
 func ownerKey(namespace string, ref *kube.OwnerReference) kube.Key {
 	if ref.Kind == migration.Kind || ref.Kind == kube.KindNode {
 		namespace = ""

@@ -116,10 +116,8 @@ func (w *World) strikeReservation(fault Fault, r *reservation.Reservation) func(
 // take binds a new pod to a Reservation that the pod owns.
 func (w *World) take(r *reservation.Reservation) func() {
 	node := r.Status.NodeName
-	for p := range w.cluster.PodsOn(node) {
-		if _, uid := reservation.AllocatedTo(p); uid == r.UID {
-			return nil
-		}
+	if slices.ContainsFunc(w.podsUnder(w.takers, r.UID), func(p *kube.Pod) bool { return p.Spec.NodeName == node }) {
+		return nil
 	}
 	for _, o := range r.Spec.Owners {
 		if o.Controller != nil {

@@ -23,13 +23,13 @@ func (a *agenda) begin(o kube.Object) {
 		a.podDuties(nil, o)
 	case *kube.Workload:
 		if a.w.managed(o) {
-			a.push(Move{verb: roll, key: o.Key()})
+			a.push(roll, o.Key())
 		} else if a.w.short(o) {
-			a.push(Move{verb: replicate, key: o.Key()})
+			a.push(replicate, o.Key())
 		}
 	case *kube.PodDisruptionBudget:
 		if s := o.Status; s != nil && (len(s.DisruptedPods) > 0 || s.ObservedGeneration < o.Generation) {
-			a.push(Move{verb: recount, key: o.Key()})
+			a.push(recount, o.Key())
 		}
 	}
 }
@@ -44,10 +44,10 @@ func (a *agenda) changed(c change) {
 	a.newRoom = a.newRoom || key.Kind != migration.Kind
 	if c.now == nil {
 		for _, k := range w.dependents.under(o.Meta().UID) {
-			a.push(Move{verb: collect, key: k})
+			a.push(collect, k)
 		}
 	} else if w.abandoned(o) {
-		a.push(Move{verb: collect, key: key})
+		a.push(collect, key)
 	}
 	switch o := o.(type) {
 	case *kube.Pod:
@@ -61,19 +61,19 @@ func (a *agenda) changed(c change) {
 		a.podWatchers(now)
 	case *reservation.Reservation:
 		a.place(o)
-		a.push(Move{verb: upkeep, key: key})
+		a.push(upkeep, key)
 	case *kube.Node:
 		for r := range w.cluster.ReservationsOn(o.Name) {
-			a.push(Move{verb: upkeep, key: r.Key()})
+			a.push(upkeep, r.Key())
 		}
 	case *kube.PodDisruptionBudget:
-		a.push(Move{verb: recount, key: key})
+		a.push(recount, key)
 	case *kube.Workload:
 		a.workloadWatchers(o)
 		for p := range w.cluster.Owned(o.UID) {
 			a.podWatchers(p)
 			if c.now == nil {
-				a.push(Move{verb: collect, key: p.Key()})
+				a.push(collect, p.Key())
 			}
 		}
 	}
@@ -82,13 +82,13 @@ func (a *agenda) changed(c change) {
 func (a *agenda) place(o kube.Object) {
 	if unplaced(o) {
 		a.unplaced.add(o.Key())
-		a.push(Move{verb: schedule, key: o.Key()})
+		a.push(schedule, o.Key())
 	}
 }
 
 func (a *agenda) podDuties(old, now *kube.Pod) {
 	if now == nil {
-		delete(a.set, task{kubelet, old.Key()})
+		a.alarms.disarm(a.task(kubelet, old.Key()))
 		return
 	}
 	a.place(now)
@@ -99,11 +99,11 @@ func (a *agenda) podDuties(old, now *kube.Pod) {
 		if grace := now.DeletionGracePeriodSeconds; grace != nil && *grace < int64(delay/time.Second) {
 			delay = time.Duration(*grace) * time.Second
 		}
-		a.alarm(task{kubelet, now.Key()}, ceil(a.w.Now().Add(delay)).Unix())
+		a.alarm(kubelet, now.Key(), ceil(a.w.Now().Add(delay)).Unix())
 	case starting(now) && (old == nil || !starting(old)):
-		a.alarm(task{kubelet, now.Key()}, ceil(a.w.Now().Add(s.StartDelay)).Unix())
+		a.alarm(kubelet, now.Key(), ceil(a.w.Now().Add(s.StartDelay)).Unix())
 	case softEvicted(now) && (old == nil || !softEvicted(old)):
-		a.alarm(task{honour, now.Key()}, a.w.clock+1)
+		a.alarm(honour, now.Key(), a.w.clock+1)
 	}
 }
 
@@ -115,30 +115,30 @@ func (a *agenda) podWatchers(p *kube.Pod) {
 		for _, name := range shelves(p) {
 			for _, k := range a.w.adopters.under(name) {
 				if a.w.Get(k).(*kube.Workload).Selector().Matches(p.Labels) {
-					a.push(Move{verb: replicate, key: k})
+					a.push(replicate, k)
 				}
 			}
 		}
 	} else if owner := a.w.cluster.Workload(ref.UID); owner != nil {
 		a.workloadWatchers(owner)
 	} else {
-		a.push(Move{verb: replicate, key: ownerKey(p.Namespace, ref)})
+		a.push(replicate, ownerKey(p.Namespace, ref))
 	}
 	for _, b := range a.w.cluster.Budgets(p) {
-		a.push(Move{verb: recount, key: b.Key()})
+		a.push(recount, b.Key())
 	}
 	if name, _ := reservation.AllocatedTo(p); name != "" {
-		a.push(Move{verb: upkeep, key: kube.Key{Kind: reservation.Kind, Name: name}})
+		a.push(upkeep, kube.Key{Kind: reservation.Kind, Name: name})
 	}
 }
 
 func (a *agenda) workloadWatchers(workload *kube.Workload) {
-	a.push(Move{verb: replicate, key: workload.Key()})
+	a.push(replicate, workload.Key())
 	if ref := workload.Controller(); ref != nil {
 		workload = a.w.cluster.Workload(ref.UID)
 	}
 	if workload != nil && a.w.managed(workload) {
-		a.push(Move{verb: roll, key: workload.Key()})
+		a.push(roll, workload.Key())
 	}
 }
 
@@ -160,7 +160,7 @@ func (a *agenda) noticed(c change) {
 	case *kube.Pod:
 		for _, job := range a.byPod[o.Key()] {
 			if a.w.queues(a.w.cachedJob(job)) {
-				a.push(Move{verb: reconcile, key: job})
+				a.push(reconcile, job)
 			}
 		}
 	case *reservation.Reservation:
@@ -175,5 +175,5 @@ func (a *agenda) noticed(c change) {
 func (a *agenda) reopen(job kube.Key) {
 	a.open.add(job)
 	a.recent.add(job)
-	a.push(Move{verb: reconcile, key: job})
+	a.push(reconcile, job)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/podmove/podmove/migration"
@@ -105,7 +107,9 @@ type World struct {
 	dependents index // by owner UID, leaving out pods under their controller
 	orphans    index // pods without a controller, by their shelves
 	adopters   index // ReplicaSets, by their shelf
-	jobs       map[kube.Key]struct{}
+	strays     index // pods that their ReplicaSet's selector misses, by its UID
+	takers     index // pods that record having taken a Reservation, by its UID
+	jobs       map[string]*migration.Job
 
 	live func(kube.Key) (kube.Object, error) // made once, to spare an allocation a call
 
@@ -141,7 +145,8 @@ func New(s Scenario) (*World, error) {
 	}
 	s.StartDelay, s.StopDelay = cmp.Or(s.StartDelay, 2*time.Second), cmp.Or(s.StopDelay, 2*time.Second)
 	s.FaultsPerJob = cmp.Or(s.FaultsPerJob, 4)
-	w := &World{scenario: s, cluster: cluster.New(), dependents: index{}, orphans: index{}, adopters: index{}, jobs: map[kube.Key]struct{}{}}
+	w := &World{scenario: s, cluster: cluster.New(), dependents: index{}, orphans: index{}, adopters: index{}, strays: index{}, takers: index{},
+		jobs: map[string]*migration.Job{}}
 	w.objects.reindex = w.reindex
 	w.live = func(key kube.Key) (kube.Object, error) { return w.Get(key), nil }
 	w.revisions = map[*kube.Workload]string{}
@@ -162,16 +167,13 @@ func (w *World) stamp() kube.Time { return kube.At(w.Now()) }
 func (w *World) Get(key kube.Key) kube.Object { return w.objects.get(key) }
 
 // Job returns a stored job, or nil.
-func (w *World) Job(name string) *migration.Job {
-	job, _ := w.Get(jobKey(name)).(*migration.Job)
-	return job
-}
+func (w *World) Job(name string) *migration.Job { return w.jobs[name] }
 
 // Jobs lists the stored jobs by name.
 func (w *World) Jobs() []*migration.Job {
 	jobs := make([]*migration.Job, 0, len(w.jobs))
-	for _, k := range sortedKeys(w.jobs) {
-		jobs = append(jobs, w.Job(k.Name))
+	for _, name := range slices.Sorted(maps.Keys(w.jobs)) {
+		jobs = append(jobs, w.jobs[name])
 	}
 	return jobs
 }
