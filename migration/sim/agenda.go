@@ -32,6 +32,7 @@ type agenda struct {
 	pace                          migration.Pace
 
 	moves, jobs int
+	excused     int  // the writes that had been sent when moves was 0
 	bypassed    bool // moves were applied from outside since the last run
 }
 
@@ -40,8 +41,15 @@ func newAgenda(w *World) *agenda {
 		byPod: map[kube.Key][]kube.Key{}, pace: w.scenario.Config.Pace()}
 }
 
-// patience bounds a run far above what its jobs and objects can need.
-func (a *agenda) patience() int { return 100_000 + 10_000*a.jobs + 20*len(a.w.objects.rows) }
+// restless reports whether a run has gone far beyond what its jobs and objects can
+// need. Writes have a bound of their own, since each may make more objects.
+func (a *agenda) restless() bool {
+	patience := 50_000 + 10_000*a.jobs
+	return a.w.writes-a.excused > patience || a.moves > patience+50_000+20*len(a.w.objects.rows)
+}
+
+// excuse starts that count anew, since the world has been given a reason to move.
+func (a *agenda) excuse() { a.moves, a.excused = 0, a.w.writes }
 
 func (a *agenda) abandon() {
 	*a = *newAgenda(a.w)

@@ -47,9 +47,6 @@ func code(t *testing.T, err error) int {
 }
 
 func TestRequestsThatChangeNothing(t *testing.T) {
-	remove := func(body string) migration.Request {
-		return migration.Request{Method: "DELETE", Path: podsPath + "/web-0", Body: []byte(body)}
-	}
 	for name, c := range map[string]struct {
 		migration.Request
 		want int
@@ -69,13 +66,17 @@ func TestRequestsThatChangeNothing(t *testing.T) {
 		"an unknown path":        {post("/healthz", ""), 404},
 		"a nameless pod":         {post(podsPath, `{}`), 422},
 		"a malformed pod":        {post(podsPath, `[]`), 400},
+		"another namespace":      {post(podsPath, `{"metadata":{"name":"x","namespace":"bank"}}`), 400},
+		"another kind":           {post(replicaSets, `{"kind":"Pod","metadata":{"name":"x"}}`), 400},
+		"a name in another case": {post(podsPath, `{"metadata":{"Name":"x"}}`), 422},
+		"a template that strays": {patch(replicaSets+"/web-v1", `{"spec":{"template":{"metadata":{"labels":{"app":"x"}}}}}`), 422},
 		"a taken name":           {post(podsPath, `{"metadata":{"name":"web-0"}}`), 409},
 		"an ownerless room":      {post(reservations, `{"metadata":{"name":"r"}}`), 422},
 		"a selector that misses": {post("/apis/apps/v1/namespaces/shop/replicasets", `{"kind":"ReplicaSet","metadata":{"name":"r"}}`), 422},
-		"deleting a namesake":    {remove(`{"preconditions":{"uid":"other"}}`), 409},
-		"deleting a version":     {remove(`{"preconditions":{"resourceVersion":"0"}}`), 409},
-		"deleting as a dry run":  {remove(`{"dryRun":["All"]}`), 200},
-		"malformed options":      {remove(`{`), 400},
+		"deleting a namesake":    {remove(podsPath+"/web-0", `{"preconditions":{"uid":"other"}}`), 409},
+		"deleting a version":     {remove(podsPath+"/web-0", `{"preconditions":{"resourceVersion":"0"}}`), 409},
+		"deleting as a dry run":  {remove(podsPath+"/web-0", `{"dryRun":["All"]}`), 200},
+		"malformed options":      {remove(podsPath+"/web-0", `{`), 400},
 		"evicting a missing pod": {eviction("nope", ""), 404},
 		"evicting by two names":  {post(podsPath+"/web-0/eviction", `{"metadata":{"name":"web-1"}}`), 400},
 		"a malformed eviction":   {post(podsPath+"/web-0/eviction", `{`), 400},

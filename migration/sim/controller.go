@@ -35,7 +35,7 @@ type View struct {
 type Plan struct {
 	// Writes are sent in order. When one of Reconcile's fails, the rest are dropped.
 	Writes []migration.Request
-	// Events are published once the first write has succeeded.
+	// Events are Reconcile's only. They are published once the first write has succeeded.
 	Events []migration.Event
 	// WakeAt is when to be called again even if nothing changes. Zero means never.
 	WakeAt time.Time

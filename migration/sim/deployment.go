@@ -2,17 +2,30 @@ package sim
 
 import (
 	"slices"
-	"time"
 
 	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration/kube"
 )
 
 // managed reports whether the Deployment controller has anything to do with a
-// workload. One that stands still in the input is left alone until it changes.
+// workload. One that stands still in the input is left alone until it or one of its ReplicaSets changes.
 func (w *World) managed(d *kube.Workload) bool {
+	if d.Kind != kube.KindDeployment || d.Terminating() {
+		return false
+	}
 	b := w.given.workloads[d.UID]
-	return d.Kind == kube.KindDeployment && !d.Terminating() && (b.workload == nil || b.workload.Generation != d.Generation || b.rolling)
+	return b.workload == nil || b.workload.Generation != d.Generation || b.rolling || w.stirred.has(d.UID)
+}
+
+// noteStir wakes the Deployment of a ReplicaSet that is scaled or deleted behind its back.
+func (w *World) noteStir(old, now *kube.Workload) {
+	d := w.cluster.Workload(controllerUID(old))
+	if d == nil || d.Kind != kube.KindDeployment {
+		return
+	}
+	if lost := now == nil && old.Replicas() > 0; lost || now != nil && now.Replicas() != old.Replicas() && !w.managed(d) {
+		w.stirred.set(d.UID, lost)
+	}
 }
 
 // roll is one step of the Deployment controller: it creates or scales one ReplicaSet.
@@ -25,7 +38,7 @@ func (w *World) roll(key kube.Key) turn {
 		return a.CreationTimestamp.Compare(b.CreationTimestamp)
 	})
 	i := slices.IndexFunc(old, func(rs *kube.Workload) bool { return w.revision(rs) == w.revision(d) })
-	if i < 0 && (!w.revised(d) || d.Spec.Paused) { // then the newest that has pods will do
+	if i < 0 && !w.wantsNewSet(d) { // then the newest that has pods will do
 		for j, rs := range old {
 			if i < 0 || rs.Replicas() > 0 {
 				i = j
@@ -66,9 +79,7 @@ func (w *World) rollOver(d, current *kube.Workload, old []*kube.Workload, total 
 	}
 	available := func(rs *kube.Workload) (n int) {
 		for p := range w.cluster.Owned(rs.UID) {
-			if at := readySince(p).Time().Add(time.Duration(d.Spec.MinReadySeconds) * time.Second); serving(p) && at.After(w.Now()) {
-				t.wake = earlier(t.wake, at)
-			} else if serving(p) {
+			if w.available(p, d, &t) {
 				n++
 			}
 		}
@@ -117,6 +128,11 @@ func (w *World) resize(o *kube.Workload, replicas int) func() {
 	}
 }
 
+// wantsNewSet reports whether a Deployment may make the ReplicaSet of its template, if it has none.
+func (w *World) wantsNewSet(d *kube.Workload) bool {
+	return !d.Spec.Paused && (w.revised(d) || w.stirred.get(d.UID))
+}
+
 func (w *World) newReplicaSet(d *kube.Workload) func() {
 	hash := w.revision(d)
 	rs := &kube.Workload{
@@ -124,7 +140,7 @@ func (w *World) newReplicaSet(d *kube.Workload) func() {
 		ObjectMeta: kube.ObjectMeta{Namespace: d.Namespace, Name: d.Name + "-" + hash, OwnerReferences: []kube.OwnerReference{controlledBy(d)}},
 		Spec:       kube.WorkloadSpec{Replicas: new(int32), Template: d.Spec.Template, MinReadySeconds: d.Spec.MinReadySeconds},
 	}
-	if !w.revised(d) || d.Spec.Paused || w.objects.has(rs.Key()) {
+	if !w.wantsNewSet(d) || !coherent(d) || w.objects.has(rs.Key()) {
 		return nil
 	}
 	var selector kube.LabelSelector

@@ -9,6 +9,8 @@ import (
 	"github.com/podmove/podmove/migration/kube"
 )
 
+const conditionDisrupted = "DisruptionTarget"
+
 // evict is the Eviction API.
 func (w *World) evict(key kube.Key, body []byte) error {
 	var request struct {
@@ -33,7 +35,8 @@ func (w *World) evict(key kube.Key, body []byte) error {
 	if spent := answer.Budget; spent != nil && len(request.DeleteOptions.DryRun) == 0 {
 		w.write(w.Get(spent.Key()), spent)
 	}
-	return w.delete(key, &request.DeleteOptions)
+	return w.delete(key, &request.DeleteOptions,
+		kube.Condition{Type: conditionDisrupted, Status: kube.ConditionTrue, Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting"})
 }
 
 // recount is the disruption controller.

@@ -35,8 +35,8 @@ func (b baseline) replicas() int {
 
 func (w *World) populate(input []kube.Object, start time.Time) error {
 	for i, o := range input {
-		if isNil(o) {
-			return fmt.Errorf("object %d of the scenario is nil", i)
+		if err := usable(o); err != nil {
+			return fmt.Errorf("object %d of the scenario %w", i, err)
 		}
 		w.given.salt += hashText(0, o.Meta().UID)
 	}
@@ -58,14 +58,16 @@ func (w *World) populate(input []kube.Object, start time.Time) error {
 		stored[i] = o
 	}
 	apidefaults.All(stored, start)
+	byUID := make(map[string]kube.Object, len(stored))
 	for _, o := range stored {
 		meta := o.Meta()
 		if w.objects.has(o.Key()) {
 			return fmt.Errorf("%v is in the scenario twice", o.Key())
 		}
-		if meta.ResourceVersion == "" {
-			meta.ResourceVersion = "1"
+		if other := byUID[meta.UID]; other != nil {
+			return fmt.Errorf("%v and %v have the same metadata.uid, %s: leave it out to get a new one", other.Key(), o.Key(), meta.UID)
 		}
+		byUID[meta.UID] = o
 		w.objects.set(o.Key(), o)
 		w.clock = max(w.clock, meta.CreationTimestamp.Time().Unix()+1)
 	}

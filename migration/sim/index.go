@@ -75,6 +75,8 @@ func (w *World) file(o kube.Object, present bool) {
 		} else if !present || strayed(o, w.cluster.Workload(controller.UID)) {
 			w.strays.file(controller.UID, key, present)
 		}
+	case *kube.PriorityClass:
+		w.classes.file("", key, present)
 	case *kube.Workload:
 		if adopts(key.Kind) {
 			w.adopters.file(shelf(o), key, present)

@@ -148,7 +148,7 @@ func (w *World) turn(m Move) turn {
 	case honour:
 		return turn{do: w.honour(m.key)}
 	case replicate:
-		return turn{do: w.replicate(m.key)}
+		return w.replicate(m.key)
 	case roll:
 		return w.roll(m.key)
 	case upkeep:
@@ -278,6 +278,7 @@ var ErrImpossible = errors.New("the move cannot be made now")
 // cannot be made, and with a [*Violation] at one that breaks an invariant.
 func (w *World) Apply(moves ...Move) error {
 	w.agenda.bypassed = true
+	w.agenda.excuse()
 	for _, m := range moves {
 		do := w.turn(m).do
 		if do == nil {

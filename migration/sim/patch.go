@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 	"slices"
@@ -51,7 +52,9 @@ func (w *World) patch(key kube.Key, part scope, body []byte) error {
 			w.patched[memo] = result
 		}
 	}
-	if result.err == nil && result.next != old {
+	if result.err == nil && result.next == nil {
+		w.remove(old)
+	} else if result.err == nil && result.next != old {
 		w.write(old, result.next)
 	}
 	return result.err
@@ -90,7 +93,7 @@ func patched(old kube.Object, part scope, body []byte) (kube.Object, error) {
 	}
 	meta.UID, meta.ResourceVersion, meta.Generation = was.UID, was.ResourceVersion, was.Generation
 	meta.CreationTimestamp, meta.DeletionTimestamp = was.CreationTimestamp, was.DeletionTimestamp
-	if err := validateUpdate(was, meta); err != nil {
+	if err := cmp.Or(validateUpdate(was, meta), validateSpec(old, next, part)); err != nil {
 		return nil, refuse(statusUnprocessableEntity, "%v is invalid: %v", key, err)
 	}
 	if reflect.DeepEqual(old, next) {
@@ -121,7 +124,46 @@ func validateUpdate(was, meta *kube.ObjectMeta) error {
 	return nil
 }
 
+func validateSpec(old, next kube.Object, part scope) error {
+	switch old := old.(type) {
+	case *kube.Pod:
+		if part == allButStatus && !mayBecome(old.Spec, next.(*kube.Pod).Spec) {
+			return errPodSpec
+		}
+	case *kube.Workload:
+		next := next.(*kube.Workload)
+		if part == allButStatus && old.Kind != kube.KindReplicationController && !reflect.DeepEqual(old.Spec.Selector, next.Spec.Selector) {
+			return errors.New("spec.selector: field is immutable")
+		}
+		if !coherent(next) && (coherent(old) || !reflect.DeepEqual(old.Selector(), next.Selector())) {
+			return errSelector
+		}
+	}
+	return nil
+}
+
+// mayBecome reports whether only those fields of a pod differ that an update may change.
+func mayBecome(was, now kube.PodSpec) bool {
+	if slices.ContainsFunc(now.SchedulingGates, func(g kube.PodSchedulingGate) bool { return !slices.Contains(was.SchedulingGates, g) }) {
+		return false
+	}
+	gated := len(was.SchedulingGates) > 0
+	for _, spec := range []*kube.PodSpec{&was, &now} {
+		if spec.Tolerations, spec.SchedulingGates = nil, nil; gated {
+			spec.NodeSelector, spec.Affinity = nil, nil
+		}
+		for _, list := range []*[]kube.Container{&spec.Containers, &spec.InitContainers} {
+			*list = slices.Clone(*list)
+			for i := range *list {
+				(*list)[i].Image = ""
+			}
+		}
+	}
+	return reflect.DeepEqual(&was, &now)
+}
+
 var (
+	errPodSpec        = errors.New("spec: pod updates may change only images and tolerations, remove scheduling gates, and place a gated pod")
 	errTwoControllers = errors.New("metadata.ownerReferences: only one reference can have Controller set to true")
 	errLateFinalizer  = errors.New("metadata.finalizers: no new finalizers can be added if the object is being deleted")
 )

@@ -69,8 +69,8 @@ func (w *World) claim(rs *kube.Workload) func() {
 	return nil
 }
 
-func disowned(p *kube.Pod, uid string) []kube.OwnerReference {
-	return slices.DeleteFunc(slices.Clone(p.OwnerReferences), func(o kube.OwnerReference) bool { return o.UID == uid })
+func disowned(o kube.Object, uid string) []kube.OwnerReference {
+	return slices.DeleteFunc(slices.Clone(o.Meta().OwnerReferences), func(ref kube.OwnerReference) bool { return ref.UID == uid })
 }
 
 // grow adds a pod like the one that was lost, or else like one that is there, or else from the template.

@@ -55,11 +55,15 @@ func (w *World) verdict() error {
 func (w *World) run(end time.Time, done func() bool) bool {
 	a := w.agenda
 	a.bypassed = false
+	a.excuse()
 	for done == nil || !done() {
+		second := w.clock
 		if !w.advance(end) {
 			return false
 		}
-		if a.moves++; a.moves > a.patience() {
+		if a.moves++; !end.IsZero() && w.clock > second { // the end is coming
+			a.excuse()
+		} else if a.restless() {
 			w.violate(AlwaysEnds, "the world has made %d moves and does not come to rest", a.moves)
 			a.abandon()
 			return false
@@ -105,7 +109,7 @@ func (w *World) advance(end time.Time) bool {
 }
 
 func (w *World) waitUntil(t time.Time) bool {
-	m := Move{verb: wait, span: t.Sub(w.Now())}
+	m := Move{verb: wait, span: t.Sub(w.Now()).Truncate(time.Second)} // the longest Duration has a fraction
 	do := w.turn(m).do
 	if do != nil {
 		w.play(m, do)

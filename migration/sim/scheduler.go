@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/cluster"
 	"github.com/podmove/podmove/migration/kube"
@@ -37,6 +38,11 @@ func (w *World) fit(o kube.Object) *cluster.Fit {
 		return nil
 	}
 	if pod, ok := o.(*kube.Pod); ok {
+		if !w.knowsReservations(pod) {
+			blind := *pod
+			blind.Labels = cow.With(pod.Labels, reservation.LabelIgnored, "true")
+			pod = &blind
+		}
 		return w.cluster.Fit(pod)
 	}
 	if names := w.scenario.Config.SchedulerNames; names != nil && len(names) == 0 {
@@ -78,7 +84,7 @@ func (w *World) pick(o kube.Object, fit *cluster.Fit) string {
 }
 
 // schedule plays both schedulers. They share one fit, and differ in that only a
-// scheduler that knows Reservations lets a pod take one. Neither preempts.
+// scheduler that knows Reservations keeps their room and lets a pod take one. Neither preempts.
 func (w *World) schedule(key kube.Key, node string) func() {
 	o := w.Get(key)
 	fit := w.fit(o)
@@ -109,11 +115,15 @@ func (w *World) schedule(key kube.Key, node string) func() {
 }
 
 func (w *World) nominate(pod *kube.Pod, fit *cluster.Fit, node string) *reservation.Reservation {
-	// A surge reserves exactly where the pod's scheduler knows Reservations.
-	if !migration.MoveOf(w.scenario.Config, &kube.Pod{Spec: kube.PodSpec{SchedulerName: pod.Spec.SchedulerName}}, migration.SurgeFirst).Reserved {
+	if !w.knowsReservations(pod) {
 		return nil
 	}
 	return fit.Nominate(node)
+}
+
+// knowsReservations reports whether the pod's scheduler does, which is exactly where a surge reserves.
+func (w *World) knowsReservations(pod *kube.Pod) bool {
+	return migration.MoveOf(w.scenario.Config, &kube.Pod{Spec: kube.PodSpec{SchedulerName: pod.Spec.SchedulerName}}, migration.SurgeFirst).Reserved
 }
 
 func (w *World) bind(pod *kube.Pod, node string, room *reservation.Reservation) {

@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"encoding/json"
+	"cmp"
 
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/kube"
@@ -17,6 +17,7 @@ import (
 func (w *World) Send(request migration.Request) error {
 	w.external = true
 	w.writes++
+	w.agenda.excuse()
 	_, err := w.land(&w.address([]migration.Request{request}, w.concerned(request))[0])
 	return err
 }
@@ -24,10 +25,12 @@ func (w *World) Send(request migration.Request) error {
 // concerned is the job on whose behalf a request is most likely sent, or nil.
 func (w *World) concerned(request migration.Request) (best *migration.Job) {
 	key, _ := route(request.Path)
-	var made struct{ Metadata kube.ObjectMeta }
+	var made struct {
+		Metadata kube.ObjectMeta `json:"metadata"`
+	}
 	if key.Kind == migration.Kind {
 		return w.Job(key.Name)
-	} else if request.Method == "POST" && key.Name == "" && json.Unmarshal(request.Body, &made) == nil {
+	} else if request.Method == "POST" && key.Name == "" && decode(&made, request.Body) == nil {
 		key.Name = made.Metadata.Name
 	}
 	standing := func(job *migration.Job) (n int) {
@@ -39,9 +42,9 @@ func (w *World) concerned(request migration.Request) (best *migration.Job) {
 		}
 		return n
 	}
-	for _, job := range w.Jobs() {
+	for _, job := range w.jobs {
 		mine := key == podKey(job) || key.Kind == reservation.Kind && (key.Name == reservationName(job) || hasOwner(&made.Metadata, job.UID))
-		if mine && (best == nil || standing(job) > standing(best)) {
+		if mine && (best == nil || cmp.Or(standing(job)-standing(best), cmp.Compare(best.Name, job.Name)) > 0) {
 			best = job
 		}
 	}

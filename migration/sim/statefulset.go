@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"slices"
+	"math"
 	"strconv"
 	"strings"
 
@@ -13,17 +13,20 @@ const labelRevision = "controller-revision-hash"
 
 // syncStatefulSet creates the lowest missing pod, or else deletes the highest
 // surplus one, or else the highest outdated one.
-func (w *World) syncStatefulSet(set *kube.Workload) func() {
+func (w *World) syncStatefulSet(set *kube.Workload) (t turn) {
 	key, was := set.Key(), w.given.workloads[set.UID]
-	pods := slices.SortedStableFunc(w.cluster.Owned(set.UID), func(a, b *kube.Pod) int { return ordinal(a.Name) - ordinal(b.Name) })
 	ordered := set.Spec.PodManagementPolicy != "Parallel"
 	first := int(set.Spec.Ordinals.Start)
 	end := first + set.Replicas()
-	settledBelow := func(n int) bool {
-		return !slices.ContainsFunc(pods, func(p *kube.Pod) bool { return ordinal(p.Name) < n && !serving(p) })
+	unsettled := math.MaxInt // the lowest ordinal that is not available
+	for p := range w.cluster.Owned(set.UID) {
+		if !w.available(p, set, &t) {
+			unsettled = min(unsettled, ordinal(p.Name))
+		}
 	}
 	// Ordinals that the input had beyond its replicas are not the world's to remove, until the set is scaled.
-	surplus := func(p *kube.Pod) bool { return ordinal(p.Name) >= end && set.Replicas() != was.replicas() }
+	scaled := set.Replicas() != was.replicas()
+	surplus := func(p *kube.Pod) bool { return scaled && ordinal(p.Name) >= end }
 
 	var lost *kube.Pod
 	for _, p := range w.vacancies.get(key) {
@@ -32,33 +35,38 @@ func (w *World) syncStatefulSet(set *kube.Workload) func() {
 		}
 	}
 	if lost != nil {
-		if ordered && !settledBelow(ordinal(lost.Name)) {
-			return nil
+		if !ordered || unsettled >= ordinal(lost.Name) {
+			t.do = func() {
+				w.closeVacancies(key, func(p *kube.Pod) bool { return p.Name == lost.Name })
+				w.spawn(w.member(set, lost), key, lost.Name)
+			}
 		}
-		return func() {
-			w.closeVacancies(key, func(p *kube.Pod) bool { return p.Name == lost.Name })
-			w.spawn(w.member(set, lost), key, lost.Name)
-		}
+		return t
 	}
 	for n := first + was.replicas(); n < end; n++ {
+		if ordered && unsettled < n {
+			break
+		}
 		if name := set.Name + "-" + strconv.Itoa(n); w.cluster.Pod(set.Namespace, name) == nil {
-			if ordered && !settledBelow(n) {
-				return nil
-			}
-			return func() { w.spawn(w.member(set, nil), key, name) }
+			t.do = func() { w.spawn(w.member(set, nil), key, name) }
+			return t
 		}
 	}
-	for _, p := range slices.Backward(pods) {
-		outdated := w.revised(set) && p.Labels[labelRevision] != w.revision(set)
-		switch {
-		case p.Terminating() && (ordered || !surplus(p)):
-			return nil
-		case p.Terminating():
-		case p.Finished(), surplus(p) && (!ordered || settledBelow(end)), outdated && settledBelow(end):
-			return func() { w.terminate(p, nil) }
+	var last *kube.Pod // the highest that is to go, or whose going holds up the rest
+	revised := w.revised(set)
+	for p := range w.cluster.Owned(set.UID) {
+		due := p.Finished() || surplus(p) && (!ordered || unsettled >= end) || revised && unsettled >= end && p.Labels[labelRevision] != w.revision(set)
+		if p.Terminating() {
+			due = ordered || !surplus(p)
+		}
+		if due && (last == nil || ordinal(p.Name) >= ordinal(last.Name)) {
+			last = p
 		}
 	}
-	return nil
+	if last != nil && !last.Terminating() {
+		t.do = func() { w.terminate(last, nil) }
+	}
+	return t
 }
 
 // member makes a pod of the set, with the volumes of the one that had its name before, if any.

@@ -36,6 +36,9 @@ func (w *World) write(old, now kube.Object) {
 	if pod, ok := old.(*kube.Pod); ok {
 		next, _ := now.(*kube.Pod)
 		w.noteVacancy(pod, next)
+	} else if workload, ok := old.(*kube.Workload); ok {
+		next, _ := now.(*kube.Workload)
+		w.noteStir(workload, next)
 	}
 	w.remember(c)
 	w.trace.note(c)
@@ -152,5 +155,3 @@ func shallow(o kube.Object) kube.Object {
 	next.Elem().Set(v)
 	return next.Interface().(kube.Object)
 }
-
-func isNil(o kube.Object) bool { return o == nil || reflect.ValueOf(o).IsNil() }

@@ -38,7 +38,7 @@ func (w *World) strike(m Move) func() {
 	switch o := w.Get(m.key).(type) {
 	case *kube.Node:
 		if m.fault == LoseNode {
-			return func() { w.loseNode(o) }
+			return func() { w.remove(o) }
 		}
 	case *kube.Pod:
 		return w.strikePod(m.fault, o)
@@ -50,22 +50,6 @@ func (w *World) strike(m Move) func() {
 		return w.strikeJob(m.fault, o)
 	}
 	return nil
-}
-
-func (w *World) loseNode(node *kube.Node) {
-	w.write(node, nil)
-	for _, pod := range slices.Collect(w.cluster.PodsOn(node.Name)) {
-		w.kill(pod)
-	}
-}
-
-// kill removes a pod without a grace period.
-func (w *World) kill(pod *kube.Pod) {
-	if pod.Terminating() {
-		w.stop(pod)
-	} else {
-		w.terminate(pod, new(int64))
-	}
 }
 
 func (w *World) strikePod(fault Fault, pod *kube.Pod) func() {

@@ -66,6 +66,11 @@ func (a *agenda) changed(c change) {
 		for r := range w.cluster.ReservationsOn(o.Name) {
 			a.push(upkeep, r.Key())
 		}
+		if old, _ := c.old.(*kube.Node); unreachable(old) && !unreachable(o) {
+			for p := range w.cluster.PodsOn(o.Name) {
+				a.podDuties(nil, p)
+			}
+		}
 	case *kube.PodDisruptionBudget:
 		a.push(recount, key)
 	case *kube.Workload:
@@ -94,12 +99,16 @@ func (a *agenda) podDuties(old, now *kube.Pod) {
 	a.place(now)
 	s := &a.w.scenario
 	switch {
-	case now.Terminating() && (old == nil || !old.Terminating()):
+	case now.Terminating() && (old == nil || old.DeletionTimestamp != now.DeletionTimestamp):
 		delay := s.StopDelay
 		if grace := now.DeletionGracePeriodSeconds; grace != nil && *grace < int64(delay/time.Second) {
 			delay = time.Duration(*grace) * time.Second
 		}
-		a.alarm(kubelet, now.Key(), ceil(a.w.Now().Add(delay)).Unix())
+		at := ceil(a.w.Now().Add(delay)).Unix()
+		if t := a.task(kubelet, now.Key()); old != nil && old.Terminating() && t.armed { // its grace period was cut
+			at = min(t.due, max(now.DeletionTimestamp.Time().Unix(), a.w.clock+1))
+		}
+		a.alarm(kubelet, now.Key(), at)
 	case starting(now) && (old == nil || !starting(old)):
 		a.alarm(kubelet, now.Key(), ceil(a.w.Now().Add(s.StartDelay)).Unix())
 	case softEvicted(now) && (old == nil || !softEvicted(old)):

@@ -1,9 +1,11 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration/kube"
@@ -12,27 +14,78 @@ import (
 
 // replicate is one step of the controller that keeps an owner's pods: it adopts,
 // releases, creates or deletes one pod.
-func (w *World) replicate(key kube.Key) func() {
+func (w *World) replicate(key kube.Key) turn {
 	owner, _ := w.Get(key).(*kube.Workload)
 	switch {
 	case owner != nil && owner.Terminating():
-		return nil
+		return turn{}
 	case owner != nil && adopts(key.Kind):
-		return w.syncReplicaSet(owner)
+		return turn{do: w.syncReplicaSet(owner)}
 	case owner != nil && key.Kind == kube.KindStatefulSet:
 		return w.syncStatefulSet(owner)
 	}
-	// Of any other owner the world knows only that it replaces the pods that it loses.
+	// Of any other owner the world knows little more than that it replaces the pods that it loses.
 	for _, lost := range w.vacancies.get(key) {
-		if uid := controllerUID(lost); w.given.absent[uid] || owner != nil && owner.UID == uid {
-			if key.Kind != kube.KindStatefulSet {
-				return func() { w.fill(key, lost, "") }
-			} else if !w.objects.has(lost.Key()) {
-				return func() { w.fill(key, lost, lost.Name) }
+		switch uid := controllerUID(lost); {
+		case owner != nil && owner.UID == uid && key.Kind == kube.KindJob:
+			return turn{do: func() { w.retry(owner, lost) }}
+		case !w.given.absent[uid] && (owner == nil || owner.UID != uid):
+		case key.Kind != kube.KindStatefulSet:
+			return turn{do: func() { w.fill(key, lost, "") }}
+		case !w.objects.has(lost.Key()):
+			return turn{do: func() { w.fill(key, lost, lost.Name) }}
+		}
+	}
+	return turn{}
+}
+
+// retry is the Job controller: it counts a lost pod as failed, and either replaces it or gives up.
+func (w *World) retry(batch *kube.Workload, lost *kube.Pod) {
+	key := batch.Key()
+	if !forgiven(batch, lost) {
+		batch = edit(w, batch, func(o *kube.Workload) { o.Status.Failed++ })
+	}
+	limit := batch.Spec.BackoffLimit
+	if limit == nil && batch.Spec.BackoffLimitPerIndex != nil || batch.Status.Failed <= *cmp.Or(limit, new(int32(6))) {
+		w.fill(key, lost, "")
+		return
+	}
+	for _, p := range slices.Collect(w.cluster.Owned(batch.UID)) {
+		if active(p) {
+			w.terminate(p, nil)
+		}
+	}
+	w.vacancies.delete(key)
+}
+
+// forgiven reports whether the first rule of a podFailurePolicy that matches the pod's conditions ignores it.
+func forgiven(batch *kube.Workload, pod *kube.Pod) bool {
+	if batch.Spec.PodFailurePolicy == nil {
+		return false
+	}
+	for _, rule := range batch.Spec.PodFailurePolicy.Rules {
+		for _, want := range rule.OnPodConditions {
+			if c := kube.FindCondition(pod.Status.Conditions, want.Type); c != nil && c.Status == cmp.Or(want.Status, kube.ConditionTrue) {
+				return rule.Action == "Ignore"
 			}
 		}
 	}
-	return nil
+	return false
+}
+
+// available reports whether a pod has served for long enough. If it only needs
+// more time, t wakes then. Of the input's Ready pods that is taken for granted.
+func (w *World) available(p *kube.Pod, owner *kube.Workload, t *turn) bool {
+	if !serving(p) || owner.Spec.MinReadySeconds <= 0 {
+		return serving(p)
+	}
+	since := readySince(p).Time()
+	at := since.Add(time.Duration(owner.Spec.MinReadySeconds) * time.Second)
+	if since.Unix() < w.given.start || !at.After(w.Now()) {
+		return true
+	}
+	t.wake = earlier(t.wake, at)
+	return false
 }
 
 // wanted is how many pods a workload keeps. Those that the input left out stay left out.
@@ -62,6 +115,9 @@ func (w *World) noteVacancy(old, now *kube.Pod) {
 		lost = now == nil
 	}
 	if key := ownerKey(old.Namespace, ref); lost && (w.given.absent[ref.UID] || w.owner(old, ref) != nil) {
+		if ref.Kind == kube.KindJob && now != nil && controllerUID(now) == ref.UID {
+			old = now // its conditions say why it went
+		}
 		w.vacancies.set(key, appended(w.vacancies.get(key), old))
 	}
 }
@@ -86,7 +142,8 @@ func (w *World) spawn(pod *kube.Pod, owner kube.Key, name string) *kube.Pod {
 	if _, asked := pod.Annotations[annotationSoftEviction]; asked {
 		pod.Annotations = cow.Without(pod.Annotations, annotationSoftEviction)
 	}
-	_, _ = w.create(pod) // its name is free
+	created, _ := w.create(pod) // its name is free
+	pod, _ = created.(*kube.Pod)
 	return pod
 }
 

@@ -95,6 +95,7 @@ type World struct {
 	objects   table[kube.Key, kube.Object]
 	serials   table[kube.Key, int]         // how many objects were made under a name or a generateName
 	vacancies table[kube.Key, []*kube.Pod] // by owner: the pods that it has lost and not yet replaced
+	stirred   table[string, bool]          // by UID: Deployments whose ReplicaSet was changed by another, and whether one was deleted
 	backlog   table[kube.Key, []change]    // by kind: what the controller's cache has yet to see
 	outbox    table[kube.Key, outbox]      // by job: the writes that the controller has decided on
 	failures  table[kube.Key, *migration.Failure]
@@ -108,6 +109,7 @@ type World struct {
 	orphans    index // pods without a controller, by their shelves
 	adopters   index // ReplicaSets, by their shelf
 	strays     index // pods that their ReplicaSet's selector misses, by its UID
+	classes    index // the priority classes, under ""
 	takers     index // pods that record having taken a Reservation, by its UID
 	jobs       map[string]*migration.Job
 
@@ -131,7 +133,7 @@ type scalars struct {
 }
 
 func (w *World) tables() []taped {
-	return append(w.history.tables(), &w.objects, &w.serials, &w.vacancies, &w.backlog, &w.outbox, &w.failures, &w.backedOff, &w.ledger)
+	return append(w.history.tables(), &w.objects, &w.serials, &w.vacancies, &w.stirred, &w.backlog, &w.outbox, &w.failures, &w.backedOff, &w.ledger)
 }
 
 // New builds a world. Nothing happens in it until it is run.
@@ -145,7 +147,7 @@ func New(s Scenario) (*World, error) {
 	}
 	s.StartDelay, s.StopDelay = cmp.Or(s.StartDelay, 2*time.Second), cmp.Or(s.StopDelay, 2*time.Second)
 	s.FaultsPerJob = cmp.Or(s.FaultsPerJob, 4)
-	w := &World{scenario: s, cluster: cluster.New(), dependents: index{}, orphans: index{}, adopters: index{}, strays: index{}, takers: index{},
+	w := &World{scenario: s, cluster: cluster.New(), dependents: index{}, orphans: index{}, adopters: index{}, strays: index{}, takers: index{}, classes: index{},
 		jobs: map[string]*migration.Job{}}
 	w.objects.reindex = w.reindex
 	w.live = func(key kube.Key) (kube.Object, error) { return w.Get(key), nil }
@@ -197,9 +199,10 @@ func (w *World) Writes() int { return w.writes }
 // Create stores a copy of the object as a user's request would, and returns it
 // with its name, UID and defaults. A workload created so gets all its pods.
 func (w *World) Create(object kube.Object) (kube.Object, error) {
-	if isNil(object) {
-		return nil, errors.New("create: the object is nil")
+	if err := usable(object); err != nil {
+		return nil, fmt.Errorf("create: the object %w", err)
 	}
+	w.agenda.excuse()
 	created, err := w.create(shallow(object))
 	if err == nil {
 		w.given.noteAbsentOwners(w, created)
@@ -208,14 +211,19 @@ func (w *World) Create(object kube.Object) (kube.Object, error) {
 }
 
 // Patch applies a JSON merge patch as a user's request would, such as
-// {"spec":{"paused":true}}. It may change the status too.
+// {"spec":{"paused":true}}. It may also change the status, and the parts of a
+// spec that the API server holds immutable.
 func (w *World) Patch(key kube.Key, patch string) error {
+	w.agenda.excuse()
 	return w.patch(key, wholeObject, []byte(patch))
 }
 
 // Delete deletes an object as a user's request would: a running pod terminates
 // first, finalizers hold the object back, and its dependents follow it.
-func (w *World) Delete(key kube.Key) error { return w.delete(key, new(kube.DeleteOptions)) }
+func (w *World) Delete(key kube.Key) error {
+	w.agenda.excuse()
+	return w.delete(key, new(kube.DeleteOptions))
+}
 
 // Inject makes one fault strike now, whatever the scenario allows, and reports
 // whether it could. The key is the fault's target: see [Fault].

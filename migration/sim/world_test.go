@@ -163,6 +163,9 @@ func TestBadScenariosAreRefused(t *testing.T) {
 	for saying, s := range map[string]sim.Scenario{
 		"object 0 of the scenario is nil": {Objects: []kube.Object{(*kube.Pod)(nil)}},
 		"has no metadata.name":            {Objects: []kube.Object{&kube.Pod{}}},
+		"without a kind":                  {Objects: []kube.Object{workload("", "web", stock, 1, nil)}},
+		"must be a *kube.Pod":             {Objects: []kube.Object{workload(kube.KindPod, "web", stock, 1, nil)}},
+		"the same metadata.uid":           {Objects: []kube.Object{workload("A", "web", stock, 1, nil), workload("B", "web", stock, 1, nil)}},
 		"twice":                           scenario(nodes(1), nodes(1)...),
 		"defaultJobMode":                  {Config: &migration.Config{DefaultJobMode: "Teleport"}},
 		"may not be negative":             {StartDelay: -1},
