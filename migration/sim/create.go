@@ -55,8 +55,10 @@ func (w *World) create(o kube.Object) (kube.Object, error) {
 	if w.objects.has(o.Key()) {
 		return nil, refuse(statusConflict, "%v already exists", o.Key())
 	}
-	if workload, ok := o.(*kube.Workload); ok && !coherent(workload) {
-		return nil, refuse(statusUnprocessableEntity, "%v is invalid: %v", o.Key(), errSelector)
+	if workload, ok := o.(*kube.Workload); ok {
+		if err := validateWorkload(nil, workload); err != nil {
+			return nil, refuse(statusUnprocessableEntity, "%v is invalid: %v", o.Key(), err)
+		}
 	}
 	switch o.(type) {
 	case *kube.Workload, *kube.PodDisruptionBudget, *migration.Job, *reservation.Reservation:
@@ -95,7 +97,19 @@ func (w *World) related(o kube.Object) (objects []kube.Object) {
 	return objects
 }
 
-var errSelector = errors.New("spec.selector does not match the template's labels")
+// maxReplicas is the most pods that Kubernetes supports in a cluster.
+const maxReplicas = 150_000
+
+// validateWorkload forgives a selector that missed its template before. Old is nil for a new workload.
+func validateWorkload(old, now *kube.Workload) error {
+	if n := now.Spec.Replicas; n != nil && *n > maxReplicas {
+		return fmt.Errorf("spec.replicas: %d is more than the %d that the simulator can run", *n, maxReplicas)
+	}
+	if !coherent(now) && (old == nil || coherent(old) || !reflect.DeepEqual(old.Selector(), now.Selector())) {
+		return errors.New("spec.selector does not match the template's labels")
+	}
+	return nil
+}
 
 // coherent is false for a workload that would make pods without end, as none would be its own.
 func coherent(o *kube.Workload) bool {

@@ -71,10 +71,15 @@ func (w *World) populate(input []kube.Object, start time.Time) error {
 		w.objects.set(o.Key(), o)
 		w.clock = max(w.clock, meta.CreationTimestamp.Time().Unix()+1)
 	}
-	w.given.start = w.clock
+	if w.given.start = w.clock; w.Now().Year() > 9000 { // the API's times end with the year 9999
+		return fmt.Errorf("the start, or the newest metadata.creationTimestamp, is in the year %d, which leaves no time to run", w.Now().Year())
+	}
 	for _, o := range stored {
 		w.given.noteAbsentOwners(w, o)
 		if workload, ok := o.(*kube.Workload); ok {
+			if err := validateWorkload(workload, workload); err != nil {
+				return fmt.Errorf("%v: %w", o.Key(), err)
+			}
 			w.given.workloads[workload.UID] = w.baselineOf(workload)
 		}
 	}

@@ -135,9 +135,7 @@ func validateSpec(old, next kube.Object, part scope) error {
 		if part == allButStatus && old.Kind != kube.KindReplicationController && !reflect.DeepEqual(old.Spec.Selector, next.Spec.Selector) {
 			return errors.New("spec.selector: field is immutable")
 		}
-		if !coherent(next) && (coherent(old) || !reflect.DeepEqual(old.Selector(), next.Selector())) {
-			return errSelector
-		}
+		return validateWorkload(old, next)
 	}
 	return nil
 }

@@ -166,6 +166,8 @@ func TestBadScenariosAreRefused(t *testing.T) {
 		"without a kind":                  {Objects: []kube.Object{workload("", "web", stock, 1, nil)}},
 		"must be a *kube.Pod":             {Objects: []kube.Object{workload(kube.KindPod, "web", stock, 1, nil)}},
 		"the same metadata.uid":           {Objects: []kube.Object{workload("A", "web", stock, 1, nil), workload("B", "web", stock, 1, nil)}},
+		"spec.replicas: 150001":           {Objects: []kube.Object{workload(kube.KindDeployment, "web", stock, 150_001, nil)}},
+		"in the year 9999":                {Start: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)},
 		"twice":                           scenario(nodes(1), nodes(1)...),
 		"defaultJobMode":                  {Config: &migration.Config{DefaultJobMode: "Teleport"}},
 		"may not be negative":             {StartDelay: -1},
