@@ -31,6 +31,10 @@ func TestBlockedMessages(t *testing.T) {
 		"a surge would work": {func(s *site) { s.app(deployment, "web", 100).on("a1") }, migration.EvictDirectly,
 			alone + "; or use mode SurgeFirst"},
 		"a surge would find no node": {func(s *site) { s.app(deployment, "web", 100, inZone("a")).on("a1") }, migration.EvictDirectly, alone},
+		"the drain itself uses up what every mode needs": {func(s *site) {
+			s.app(kube.KindJob, "sum", 100).on("a1", "a1").owners[0].Spec.BackoffLimit = new(int32(1))
+		}, migration.ReservationFirst, "Job sum would count pod shop/sum-1 as one failure too many: " +
+			"raise its backoffLimit, or let its podFailurePolicy ignore DisruptionTarget"},
 		"the other nodes are down": {func(s *site) {
 			for _, o := range s.objects[1:] {
 				n := o.(*kube.Node)

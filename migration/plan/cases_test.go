@@ -229,6 +229,13 @@ func TestCases(t *testing.T) {
 		build: func(s *site) { s.app(deployment, "agent", 100, toleratesAll, inZone("c")).on("a1") },
 		want:  []string{"wave 1: agent-0 to c1 by SurgeFirst"},
 	}, {
+		name: "unless an older one leads it back",
+		build: func(s *site) {
+			leaveReservation(s, s.app(deployment, "agent", 100, toleratesAll).on("b1").on("a1"), "a1")
+		},
+		want: []string{"agent-1 blocked: ComesBack"},
+		says: "could take the Reservation old on node a1: delete that Reservation",
+	}, {
 		name:  "a constraint that is not modelled blocks an eviction",
 		build: func(s *site) { s.app(statefulSet, "gpu", 100, device).on("a1", "b1") },
 		want:  []string{"gpu-0 blocked: FitUnknown"},
@@ -262,6 +269,30 @@ func TestCases(t *testing.T) {
 			s.app(deployment, "late", 3000, inZone("b")).on("")
 		},
 		want: []string{"web-0 blocked: NoNodeFits"},
+	}, {
+		name: "so does the replacement of a pod that is leaving",
+		build: func(s *site) {
+			s.app(deployment, "web", 3000, inZone("b")).on("a1")
+			s.app(statefulSet, "db", 3000, inZone("b")).on("a1").pods[0].DeletionTimestamp = kube.At(now.Add(time.Second))
+		},
+		want: []string{"web-0 blocked: NoNodeFits", "db-0 is leaving"},
+	}, {
+		name: "unless its workload has shrunk",
+		build: func(s *site) {
+			s.app(deployment, "web", 3000, inZone("b")).on("a1")
+			db := s.app(statefulSet, "db", 3000, inZone("b")).on("a1")
+			db.pods[0].DeletionTimestamp, db.owners[0].Spec.Replicas = kube.At(now.Add(time.Second)), new(int32)
+		},
+		want: []string{"wave 1: web-0 to b1 by SurgeFirst", "db-0 is leaving"},
+	}, {
+		name: "the last pod slots of a node are filled one at a time",
+		build: func(s *site) {
+			s.nodes[1].Status.Allocatable["pods"] = kube.Units(2)
+			s.app(deployment, "other", 3000).on("c1")
+			s.app(deployment, "api", 200).on("a1")
+			s.app(deployment, "web", 100).on("a1")
+		},
+		want: []string{"wave 1: api-0 to b1 by SurgeFirst", "wave 2: web-0 to b1 by SurgeFirst"},
 	}, {
 		name: "a pod that was shrunk in place comes back at its template's size",
 		build: func(s *site) {

@@ -31,6 +31,7 @@ func Drain(cfg *migration.Config, state *cluster.State, opts Options, now time.T
 		p.cordon()
 		busy := unfinishedJobs(state, opts.Jobs)
 		p.survey(plan, busy)
+		p.replaceLeaving(plan.Leaving, busy)
 		p.schedulePending()
 		p.finishStored(busy)
 		p.classify()

@@ -83,9 +83,13 @@ func (p *planner) shortage(m *mover, w *way) shortage {
 			seen[rule], shunned = true, shunned || rule == cluster.RuleTaint && node.Ready()
 		}
 	}
-	if node := p.wayBack(m); node != nil && !w.reserves {
-		return shortage{code: CodeComesBack, text: "tolerates the cordon, so its replacement could be put on node " + node.Name +
-			": taint the drained nodes, or narrow the pod's tolerations"}
+	const comesBack = "tolerates the cordon, so its replacement could "
+	if node := p.wayBack(m, true); node != nil {
+		return shortage{code: CodeComesBack, text: comesBack + "take the Reservation " + p.state.Fit(m.model.Successor()).Nominate(node.Name).Name +
+			" on node " + node.Name + ": delete that Reservation"}
+	}
+	if node := p.wayBack(m, w.reserves); node != nil {
+		return shortage{code: CodeComesBack, text: comesBack + "be put on node " + node.Name + ": taint the drained nodes, or narrow the pod's tolerations"}
 	}
 	if unknown.Unknown() && !p.accepts(unknown, w.mode) {
 		return shortage{code: migration.CodeFitUnknown, text: fmt.Sprintf(

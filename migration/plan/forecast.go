@@ -31,6 +31,15 @@ func (p *planner) schedulePending() {
 	}
 }
 
+// replaceLeaving adds the pods that controllers will make once terminating ones have gone.
+func (p *planner) replaceLeaving(pods []*kube.Pod, busy map[*kube.Pod]*migration.Job) {
+	for _, pod := range pods {
+		if scale := p.state.Scale(pod); scale.Active < scale.Replicas && busy[pod] == nil && p.reasonToStay(pod) != DaemonSet {
+			p.strand(p.newMover(pod))
+		}
+	}
+}
+
 // forecast places the movers that cannot be steered, and returns the rest.
 func (p *planner) forecast(movers []*mover) []*mover {
 	var hard, easy []*mover
@@ -62,18 +71,22 @@ func (p *planner) unsteered(m *mover) (migration.Mode, bool) {
 		return "", false
 	}
 	for mode := range p.modes(m, false) {
-		return mode, p.wayBack(m) == nil
+		return mode, p.wayBack(m, false) == nil
 	}
 	return "", false
 }
 
-// wayBack returns a drained node to which the scheduler could send m's replacement, or nil.
-func (p *planner) wayBack(m *mover) *kube.Node {
-	if !affinity.ToleratesCordon(m.pod.Spec.Tolerations) {
+// wayBack returns a drained node to which the scheduler could send m's replacement,
+// or nil. One that has a Reservation goes astray only to another that it matches.
+func (p *planner) wayBack(m *mover, reserved bool) *kube.Node {
+	if reserved && !m.class.provided || !affinity.ToleratesCordon(m.pod.Spec.Tolerations) {
 		return nil
 	}
 	fit := p.state.Fit(m.model.Successor())
 	for _, name := range p.drained {
+		if reserved && fit.Nominate(name) == nil {
+			continue
+		}
 		// Every other obstacle may go as the node empties.
 		if !slices.Contains([]cluster.Rule{
 			cluster.RuleTaint, cluster.RuleNodeAffinity, cluster.RuleVolumeAffinity, cluster.RuleVolumeZone,

@@ -59,6 +59,7 @@ type way struct {
 	reserves bool
 	asked    bool
 	refusal  evict.Decision
+	clear    bool // no rule objects before the drain
 }
 
 var safestFirst = []migration.Mode{migration.SurgeFirst, migration.ReservationFirst, migration.EvictDirectly}
@@ -110,7 +111,7 @@ func (p *planner) open(m *mover, w *way) bool {
 		d := p.idle.Check(&p.probe)
 		d.Reasons = slices.DeleteFunc(d.Reasons, func(r evict.Reason) bool { return r.Code == migration.CodePaused })
 		// Moving an unready sibling may end a wait, which only the rehearsal can tell.
-		if w.asked = true; d.Verdict() == evict.Deny || !p.ailing[m.workload] {
+		if w.asked, w.clear = true, len(d.Reasons) == 0; d.Verdict() == evict.Deny || !p.ailing[m.workload] {
 			w.refusal = d
 		}
 	}
@@ -127,11 +128,14 @@ func (p *planner) lastOpen(m *mover) *way {
 	return nil
 }
 
+// spent reports whether only the drain's own moves stand in the way.
+func (w way) spent() bool { return w.clear && len(w.refusal.Reasons) > 0 }
+
 // refuse rules out the mode in which m was placed.
 func (m *mover) refuse(d evict.Decision) {
 	for i := range m.ways {
-		if m.ways[i].mode == m.mode {
-			m.ways[i].refusal = d
+		if w := &m.ways[i]; w.mode == m.mode {
+			w.refusal = d
 		}
 	}
 }
@@ -177,6 +181,13 @@ func (p *planner) put(m *mover, node *kube.Node, takes *reservation.Reservation)
 	next.Spec.NodeName = node.Name
 	next.Status = kube.PodStatus{Phase: kube.PodRunning, Conditions: []kube.Condition{{Type: "Ready", Status: kube.ConditionTrue}}}
 	p.state.Set(next)
+}
+
+// strand leaves the state with a replacement for m's pod that has no node yet.
+func (p *planner) strand(m *mover) {
+	waiting := m.model.Successor()
+	waiting.Name, waiting.UID, waiting.Status.Phase = m.pod.Name, m.pod.UID+"+", kube.PodPending
+	p.state.Set(waiting)
 }
 
 // remove places the pods that nothing recreates, and returns the others.

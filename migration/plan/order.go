@@ -18,6 +18,7 @@ func (p *planner) order() []*mover {
 	slices.SortFunc(movers, func(a, b *mover) int { return a.turn - b.turn })
 
 	last := map[*tie]*mover{}
+	arrivals := map[*host][]*mover{}
 	var gate *mover // it waits for the stages before, so the rest of its own need only wait for it
 	begin := 0      // of the current stage
 	for i, m := range movers {
@@ -25,7 +26,7 @@ func (p *planner) order() []*mover {
 		case i > 0 && (m.stage != movers[i-1].stage || m.stage == contested && !interchangeable(m, movers[i-1])):
 			m.after = funnel(movers[begin:i])
 			gate, begin = m, i
-			clear(last)
+			last, arrivals = map[*tie]*mover{}, map[*host][]*mover{}
 		case gate == nil && (i == 0 || len(p.stored.names) <= fewAfter):
 			m.awaits = p.stored.names
 		case gate == nil:
@@ -36,15 +37,29 @@ func (p *planner) order() []*mover {
 			m.after = []*mover{gate}
 		}
 		for _, t := range m.ties {
-			if before := last[t]; before != nil && !slices.Contains(m.after, before) {
-				m.after = append(m.after, before)
-			}
+			m.follow(last[t])
 			if t.kind == ordered || t.kind == single && m.stage == steered && (!t.ifTight || p.room.tight) {
 				last[t] = m
 			}
 		}
+		if m.stage == steered {
+			// A Reservation keeps its pod slot for a moment after it has been taken, so
+			// each further move to a node at one time needs a slot that the plan leaves free.
+			earlier := arrivals[m.host]
+			if i := int64(len(earlier)) - 1 - p.room.slots(m.host); i >= 0 {
+				m.follow(earlier[i])
+			}
+			arrivals[m.host] = append(earlier, m)
+		}
 	}
 	return movers
+}
+
+// follow makes m wait for another mover, which may be nil.
+func (m *mover) follow(before *mover) {
+	if before != nil && !slices.Contains(m.after, before) {
+		m.after = append(m.after, before)
+	}
 }
 
 // interchangeable reports whether two moves fill the same places in either order.

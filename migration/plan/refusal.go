@@ -75,6 +75,9 @@ func withoutModes(message string) string {
 
 // otherMode returns the safest mode that would move m if it were asked for, or "".
 func (p *planner) otherMode(m *mover) migration.Mode {
+	if slices.ContainsFunc(m.ways, way.spent) {
+		return "" // the other modes have not been rehearsed
+	}
 	for _, mode := range safestFirst {
 		// Only an eviction does more when it is asked for by name.
 		if mode == p.opts.Mode || p.opts.Mode == "" && (mode != migration.EvictDirectly || m.blocked.Code != migration.CodeFitUnknown) {
@@ -97,7 +100,7 @@ func (p *planner) otherMode(m *mover) migration.Mode {
 func (p *planner) hasNode(m *mover, w *way) bool {
 	q := p.question(m, w)
 	if _, known := p.found[q]; !known {
-		if p.found[q] = false; !p.hopeless(m) && (w.reserves || p.wayBack(m) == nil) {
+		if p.found[q] = false; !p.hopeless(m) && p.wayBack(m, w.reserves) == nil {
 			for range p.hostsFor(p.fit(m, w.mode), w.mode) {
 				p.found[q] = true
 				break

@@ -87,7 +87,7 @@ func (r *repair) makeRoom(m *mover) (ok bool) {
 
 func (r *repair) reserves(m *mover) bool {
 	for range r.modes(m, true) {
-		return true
+		return r.wayBack(m, true) == nil
 	}
 	return false
 }

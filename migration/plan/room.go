@@ -94,9 +94,7 @@ func (r *room) amounts(requests []kube.Request) []int64 {
 			need[d] = max(request.Quantity.Value(), 0)
 		}
 	}
-	if d := slices.Index(r.resources, "pods"); d >= 0 {
-		need[d] = 1
-	}
+	need[slices.Index(r.resources, "pods")] = 1
 	return need
 }
 
@@ -120,6 +118,9 @@ func (r *room) unseat(m *mover) {
 	r.freed++
 	r.refresh(m.host)
 }
+
+// slots is how many more pods h may run.
+func (r *room) slots(h *host) int64 { return h.free[slices.Index(r.resources, "pods")] }
 
 // exhausted reports whether the hosts together have less than c needs.
 func (r *room) exhausted(c *class) bool {

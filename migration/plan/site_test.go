@@ -22,7 +22,11 @@ const (
 )
 
 // A site is a cluster under construction.
-type site struct{ objects []kube.Object }
+type site struct {
+	objects []kube.Object
+	nodes   []*kube.Node
+	apps    []*app
+}
 
 func (s *site) add(o kube.Object) {
 	meta := o.Meta()
@@ -40,6 +44,7 @@ func (s *site) node(name, inZone string, milliCPU int) *kube.Node {
 	n.Status.Allocatable["pods"] = kube.Units(110)
 	n.Status.Conditions = ready()
 	s.add(n)
+	s.nodes = append(s.nodes, n)
 	return n
 }
 
@@ -61,6 +66,7 @@ type option func(*kube.PodTemplateSpec)
 
 func (s *site) app(kind, name string, milliCPU int, options ...option) *app {
 	a := &app{site: s, name: name}
+	s.apps = append(s.apps, a)
 	a.template.Labels = map[string]string{"app": name}
 	a.template.Spec = kube.PodSpec{SchedulerName: "koord-scheduler", Containers: []kube.Container{
 		{Name: "main", Image: "app:1", Resources: kube.ResourceRequirements{Requests: resources(milliCPU, 64)}},

@@ -134,7 +134,7 @@ func (p *planner) steer(movers []*mover) []*mover {
 
 func (p *planner) reserve(m *mover) bool {
 	for mode := range p.modes(m, true) {
-		if c := m.class; c.unreservedAt == p.room.freed || p.room.full(c) {
+		if c := m.class; c.unreservedAt == p.room.freed || p.room.full(c) || p.wayBack(m, true) != nil {
 			break
 		}
 		if h := p.choose(m, mode); h != nil {

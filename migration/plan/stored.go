@@ -71,9 +71,7 @@ func (p *planner) foresee(m *mover) bool {
 		return false
 	}
 	if p.apply(m); node == nil && m.recreated() {
-		waiting := m.model.Successor()
-		waiting.Name, waiting.UID, waiting.Status.Phase = m.pod.Name, m.pod.UID+"+", kube.PodPending
-		p.state.Set(waiting)
+		p.strand(m)
 	}
 	if node == nil || !m.pod.Ready() {
 		p.recount(m)

@@ -57,7 +57,7 @@ func timeDrain(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 	})
 	require.NoError(t, err)
 	world.RunFor(0)
-	waiting := len(slices.Collect(world.Cluster().Unscheduled()))
+	waiting := len(slices.Collect(world.Cluster().Unscheduled())) + len(p.Leaving)
 	for _, job := range opts.Jobs {
 		if job.Spec.Mode == migration.EvictDirectly { // it does not look for room first
 			waiting++
@@ -143,9 +143,9 @@ func (s story) String() string {
 
 // A drain is a generated cluster and what to do with it.
 type drain struct {
-	cfg     *migration.Config
-	objects []kube.Object
-	opts    plan.Options
+	*site
+	cfg  *migration.Config
+	opts plan.Options
 }
 
 func oneIn(t *rapid.T, n int, label string) bool { return rapid.IntRange(1, n).Draw(t, label) == n }
@@ -208,7 +208,7 @@ func drawDrain(t *rapid.T, maxNodes, maxApps int) drain {
 	if oneIn(t, 4, "pending") {
 		s.app(kube.KindDeployment, "late", 250*rapid.IntRange(1, 16).Draw(t, "size")).on("")
 	}
-	d := drain{cfg: drawConfig(t), objects: s.objects}
+	d := drain{cfg: drawConfig(t), site: s}
 	d.opts.Nodes = nodes[:len(nodes)/2-rapid.IntRange(0, len(nodes)/2-1).Draw(t, "spared")]
 	if oneIn(t, 3, "forced") {
 		d.opts.Mode = rapid.SampledFrom([]migration.Mode{migration.SurgeFirst, migration.ReservationFirst, migration.EvictDirectly}).Draw(t, "mode")
