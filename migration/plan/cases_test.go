@@ -220,6 +220,21 @@ func TestCases(t *testing.T) {
 		},
 		want: []string{"wave 1: db-0 to b1 by ReservationFirst", "wave 2: api-0 to c1 by SurgeFirst, forecast"},
 	}, {
+		name: "but those leave it the only room that it can use",
+		build: func(s *site) {
+			s.app(deployment, "api", 3000).on("a1")
+			s.app(deployment, "web", 3000, stock, inZone("b")).on("a1")
+		},
+		want: []string{"wave 1: api-0 to c1 by SurgeFirst", "wave 2: web-0 to b1 by SurgeFirst, forecast"},
+	}, {
+		name: "as they do for a pod that bars its own Reservation",
+		build: func(s *site) {
+			s.node("a2", "a", 3500)
+			s.app(deployment, "api", 3000).on("a1")
+			s.app(statefulSet, "zk", 1000, avoids("zk", zone)).on("a1", "b1", "c1")
+		},
+		want: []string{"wave 1: api-0 to b1 by SurgeFirst", "wave 2: zk-0 to a2 by EvictDirectly, forecast"},
+	}, {
 		name:  "a pod that tolerates the cordon could come back",
 		build: func(s *site) { s.app(deployment, "agent", 100, stock, toleratesAll).on("a1") },
 		want:  []string{"agent-0 blocked: ComesBack"},

@@ -38,7 +38,7 @@ func Drain(cfg *migration.Config, state *cluster.State, opts Options, now time.T
 		// A move that never gets its turn takes no room, and the others cannot
 		// count on it. Each pass rules out a mode for some pod, or is the last.
 		for settled := false; !settled; {
-			p.try(p.place)
+			p.placeMost()
 			p.try(func() { settled = p.rehearse() })
 		}
 		p.report(plan)
@@ -180,13 +180,14 @@ func unfinishedJobs(state *cluster.State, jobs []*migration.Job) map[*kube.Pod]*
 	return busy
 }
 
-// place gives each mover that can have one a mode, a destination and a turn.
-func (p *planner) place() {
+// place gives each mover that can have one a mode, a destination and a turn. It
+// returns the number of the others.
+func (p *planner) place(standIns []*mover) int {
 	p.idle, p.room, p.turns, p.trials = migration.NewRound(p.cfg, p.state, nil, p.now), p.measure(), 0, 0
 	for _, m := range p.movers {
 		m.placement, m.blocked = placement{}, Blocked{}
 	}
-	rest := p.steer(p.hardestFirst())
+	rest := p.steerAround(p.hardestFirst(), standIns)
 	for {
 		// A later stage may open the way for a pod that is tied to one of its own.
 		before := len(rest)
@@ -196,6 +197,7 @@ func (p *planner) place() {
 		rest = placeEach(rest, p.reserve)
 	}
 	p.explain(rest)
+	return len(rest)
 }
 
 func (p *planner) report(plan *Plan) {

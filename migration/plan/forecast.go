@@ -62,7 +62,7 @@ func (p *planner) forecast(movers []*mover) []*mover {
 	}
 	p.contest(hard)
 	p.predictEach(easy, unhindered)
-	return slices.DeleteFunc(movers, func(m *mover) bool { return m.placed() })
+	return slices.DeleteFunc(movers, (*mover).placed)
 }
 
 // unsteered returns the safest mode in which m can be left to the scheduler.
@@ -202,7 +202,7 @@ func (p *planner) predictEach(movers []*mover, s stage) (left []*mover) {
 
 // predict places m where the scheduler would put its replacement now.
 func (p *planner) predict(m *mover, s stage) bool {
-	if s == contested && m.ordered() && p.reserve(m) { // an earlier move has opened a safer way
+	if s == contested && p.reserve(m) { // an earlier move has opened a safer way
 		return true
 	}
 	for mode := range p.modes(m, false) {

@@ -20,6 +20,7 @@ type mover struct {
 	class    *class
 	ties     []*tie
 	ways     []way // safest first
+	standsIn bool  // for now, the ways that reserve nothing count as those that do
 
 	placement
 	blocked Blocked // while it has no placement
@@ -42,6 +43,8 @@ type placement struct {
 }
 
 func (p *placement) placed() bool { return p.turn > 0 }
+
+func (p *placement) steered() bool { return p.placed() && p.stage == steered }
 
 // A stage is a part of the drain. It begins when the one before it has ended.
 type stage uint8
@@ -94,7 +97,7 @@ func (m *mover) replacedAtOnce() bool { return m.pod.Controller().Kind == kube.K
 func (p *planner) modes(m *mover, reserving bool) func(yield func(migration.Mode) bool) {
 	return func(yield func(migration.Mode) bool) {
 		for i := range m.ways {
-			if w := &m.ways[i]; w.reserves == reserving && p.open(m, w) && !yield(w.mode) {
+			if w := &m.ways[i]; w.reserves == (reserving && !m.standsIn) && p.open(m, w) && !yield(w.mode) {
 				return
 			}
 		}

@@ -151,12 +151,17 @@ func TestASmallClusterBlocksNoPodThatHasAWay(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := new(site)
 		s.node("old", "old", 1<<20)
+		unsteered := rapid.IntRange(0, 4).Draw(t, "unsteered") // the one app on the stock scheduler, if there are as many
 		for i := range rapid.IntRange(2, 3).Draw(t, "hosts") {
 			host, total := s.node(fmt.Sprint("new-", i), fmt.Sprint("z", i%2), 0), 0
 			for j := range rapid.IntRange(1, 3).Draw(t, "pods") {
 				cpu := 100 * rapid.IntRange(1, 9).Draw(t, "cpu")
 				rule := []option{memory(64), port(int32(80 + j)), inZone(host.Labels[zone])}[rapid.IntRange(0, 2).Draw(t, "rule")]
-				s.app(kube.KindDeployment, fmt.Sprint("app-", j, "-", i), cpu, rule).on("old")
+				options := []option{rule}
+				if len(s.apps) == unsteered {
+					options = append(options, stock)
+				}
+				s.app(kube.KindDeployment, fmt.Sprint("app-", j, "-", i), cpu, options...).on("old")
 				total += cpu
 			}
 			host.Status.Allocatable["cpu"] = kube.Milli(int64(total))

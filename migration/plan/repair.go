@@ -54,7 +54,7 @@ func (r *repair) price(m *mover) int {
 
 // makeRoom places m and every pod that it pushes out, or changes nothing.
 func (r *repair) makeRoom(m *mover) (ok bool) {
-	if r.effort <= 0 || !r.reserves(m) || r.hopeless[m.class] || r.room.exhausted(m.class) {
+	if r.effort <= 0 || !r.steerable(m) || r.hopeless[m.class] || r.room.exhausted(m.class) {
 		return false
 	}
 	swaps := 0
@@ -83,13 +83,6 @@ func (r *repair) makeRoom(m *mover) (ok bool) {
 	}
 	r.effort -= swaps
 	return ok
-}
-
-func (r *repair) reserves(m *mover) bool {
-	for range r.modes(m, true) {
-		return r.wayBack(m, true) == nil
-	}
-	return false
 }
 
 // undo takes back the journal, after the state has been put back.

@@ -116,8 +116,8 @@ func (p *planner) drawnTo(m *mover, mode migration.Mode) *host {
 	return p.room.byNode[node]
 }
 
-// steer places the movers that a Reservation can lead to a node, and returns the rest.
-func (p *planner) steer(movers []*mover) []*mover {
+// steer places the movers that a Reservation can lead to a node.
+func (p *planner) steer(movers []*mover) {
 	movers = placeEach(movers, p.reserve)
 	r, before := newRepair(p), len(movers)
 	// The short searches come first, so that hopeless pods do not use up the effort.
@@ -126,15 +126,22 @@ func (p *planner) steer(movers []*mover) []*mover {
 		clear(r.hopeless)
 		movers = placeEach(movers, r.makeRoom)
 	}
-	if len(movers) == before {
-		return movers
+	if len(movers) < before {
+		placeEach(movers, p.reserve) // the swaps may have left a gap
 	}
-	return placeEach(movers, p.reserve) // the swaps may have left a gap
+}
+
+// steerable reports whether m may move with a Reservation.
+func (p *planner) steerable(m *mover) bool {
+	for range p.modes(m, true) {
+		return p.wayBack(m, true) == nil
+	}
+	return false
 }
 
 func (p *planner) reserve(m *mover) bool {
 	for mode := range p.modes(m, true) {
-		if c := m.class; c.unreservedAt == p.room.freed || p.room.full(c) || p.wayBack(m, true) != nil {
+		if c := m.class; c.unreservedAt == p.room.freed || p.room.full(c) || !p.steerable(m) {
 			break
 		}
 		if h := p.choose(m, mode); h != nil {
@@ -172,5 +179,5 @@ func placeEach(movers []*mover, place func(*mover) bool) []*mover {
 			}
 		}
 	}
-	return slices.DeleteFunc(movers, func(m *mover) bool { return m.placed() })
+	return slices.DeleteFunc(movers, (*mover).placed)
 }

@@ -46,6 +46,7 @@ type runner struct {
 // others need not ask in that round.
 type scope struct {
 	left    int           // its runners that have not been admitted
+	latest  *runner       // of those that have
 	heldIn  int           // the last round in which it was found to be used up
 	drawnIn int           // the last wave that had one of its jobs
 	until   time.Duration // its rate limit admits nothing before
@@ -170,7 +171,7 @@ func (r *rehearsal) arbitrate() (admitted []*runner) {
 		n.done, n.record, admitted = true, a.Patch().Job, append(admitted, n)
 		r.recent = append(r.recent, n)
 		for _, s := range n.scopes {
-			s.drawnIn, s.left = r.waves+1, s.left-1
+			s.drawnIn, s.left, s.latest = r.waves+1, s.left-1, n
 		}
 	}
 	return admitted
@@ -249,13 +250,21 @@ func (r *rehearsal) endJobs() {
 			r.history[i] = &ended
 		}
 	}
-	since := r.clock - r.cfg.RateWindow()
+	since, rates := r.clock-r.cfg.RateWindow(), r.cfg.ObjectLimiters
 	r.recent = slices.DeleteFunc(r.recent, func(n *runner) bool {
-		return n.start < since || n.scopes[perWorkload].left == 0 && r.cfg.ObjectLimiters.Namespace == nil
+		return n.start < since ||
+			!n.paces(perWorkload, rates.Workload) && (rates.Namespace == nil || !n.paces(perNamespace, rates.Namespace))
 	})
 	for _, n := range r.recent {
 		n.record.Status.Phase, n.record.Finalizers = migration.Succeeded, nil
 	}
+}
+
+// paces reports whether n's start can hold back another under the rate limit of one
+// of its scopes. Without a burst, starts are evenly spaced and the latest says it all.
+func (n *runner) paces(kind int, rate *evict.RateLimit) bool {
+	s := n.scopes[kind]
+	return s.left > 0 && (s.latest == n || rate != nil && rate.Burst > 1)
 }
 
 // finish makes the moves in the state, and lets in those that waited for them.

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"github.com/podmove/podmove/evict"
 	"github.com/podmove/podmove/migration"
@@ -180,4 +182,34 @@ func TestBadInput(t *testing.T) {
 	assert.ErrorContains(t, err, "config: defaultJobTTL")
 	_, err = plan.Drain(nil, nil, drainA1, now)
 	assert.ErrorContains(t, err, "no node")
+}
+
+// The planner forgets the starts that no longer matter. Here arbitration hears of all.
+func TestEveryStartKeepsToTheRates(t *testing.T) {
+	rate := rapid.Ptr(rapid.Custom(func(t *rapid.T) evict.RateLimit {
+		return evict.RateLimit{
+			Duration:     rapid.SampledFrom([]kube.Duration{"7s", "50s", "10m"}).Draw(t, "window"),
+			MaxMigrating: new(kube.Int(rapid.Int32Range(1, 7).Draw(t, "count"))), Burst: rapid.Int32Range(0, 3).Draw(t, "burst"),
+		}
+	}), true)
+	rapid.Check(t, func(t *rapid.T) {
+		s, cfg := threeZones(), lenient()
+		cfg.ObjectLimiters.Workload, cfg.ObjectLimiters.Namespace = rate.Draw(t, "workload"), rate.Draw(t, "namespace")
+		for i := range 3 {
+			s.app(deployment, fmt.Sprint("app", i), 10).on(slices.Repeat([]string{"a1"}, rapid.IntRange(1, 12).Draw(t, "replicas"))...)
+		}
+		state := cluster.New(s.objects...)
+		p, err := plan.Drain(cfg, state, drainA1, now)
+		require.NoError(t, err)
+		require.Empty(t, p.Blocked)
+		slices.SortStableFunc(p.Moves, func(a, b plan.Move) int { return cmp.Compare(a.Start, b.Start) })
+		var ended []*migration.Job
+		for _, m := range p.Moves {
+			a := migration.NewRound(cfg, state, ended, now.Add(m.Start)).Admit(m.Job)
+			require.Empty(t, a.Decision.Reasons, "%s at %v", m.Pod.Name, m.Start)
+			job := a.Patch().Job
+			job.Status.Phase, job.Finalizers = migration.Succeeded, nil
+			ended = append(ended, job)
+		}
+	})
 }
