@@ -55,17 +55,18 @@ func TestBlockedMessages(t *testing.T) {
 	}
 }
 
-// The rules' own advice is taken out by its wording, so this notices a new one.
+// Apart from the planner's own clauses, no message may speak of a mode.
 func TestAModeIsAdvisedOnlyIfItWorks(t *testing.T) {
-	advice := regexp.MustCompile(`(?:use|only|ask for) (?:another )?mode ?(\w*)`)
+	advice := regexp.MustCompile(`; or use mode (\w+)$`)
+	own := regexp.MustCompile(`not by \w+( or \w+)*, since|; mode \w+ would find a node|` + advice.String())
 	rapid.Check(t, func(t *rapid.T) {
 		d := drawDrain(t, 5, 4)
 		state := cluster.New(d.objects...)
 		p, err := plan.Drain(d.cfg, state, d.opts, now)
 		require.NoError(t, err)
 		for _, b := range p.Blocked {
-			for _, found := range advice.FindAllStringSubmatch(b.Message, -1) {
-				require.Regexp(t, "; or use mode "+found[1]+"$", b.Message)
+			require.NotRegexp(t, `(?i)\bmodes?\b|SurgeFirst|ReservationFirst|EvictDirectly`, own.ReplaceAllString(b.Message, ""))
+			if found := advice.FindStringSubmatch(b.Message); found != nil {
 				again := plan.Options{Nodes: d.opts.Nodes, Mode: migration.Mode(found[1]), Selector: ofApp(b.Pod.Labels["app"])}
 				other, err := plan.Drain(d.cfg, state, again, now)
 				require.NoError(t, err)

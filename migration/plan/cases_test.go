@@ -149,6 +149,41 @@ func TestCases(t *testing.T) {
 		want: []string{"db-0 blocked: NoNodeFits"},
 		says: "where its volume can be mounted",
 	}, {
+		name: "a pod gives up the last attachment of a node to one that has no other",
+		build: func(s *site) {
+			s.node("b2", "b", 4000).Spec.Taints = []kube.Taint{{Key: "dedicated", Effect: kube.TaintEffectNoSchedule}}
+			s.node("b3", "b", 4000)
+			for _, node := range []string{"b1", "b2", "b3"} {
+				s.attaches(node, 1)
+			}
+			s.app(statefulSet, "db", 300, toleratesAll).on("a1").volume("b")
+			s.app(statefulSet, "kv", 200).on("a1").volume("b")
+			s.app(statefulSet, "mq", 100).on("a1").volume("b")
+		},
+		cfg:  lenient(),
+		want: []string{"wave 1: db-0 to b2 by ReservationFirst", "wave 1: kv-0 to b1 by ReservationFirst", "wave 2: mq-0 to b3 by ReservationFirst"},
+	}, {
+		name: "pods that the scheduler places compete for attachments",
+		build: func(s *site) {
+			s.node("b2", "b", 4000).Labels["disk"] = "ssd"
+			s.app(deployment, "other", 100).on("b1")
+			s.attaches("b2", 1)
+			s.app(statefulSet, "db", 100, stock).on("a1").volume("b")
+			s.app(statefulSet, "kv", 100, stock, func(t *kube.PodTemplateSpec) { t.Spec.NodeSelector = map[string]string{"disk": "ssd"} }).on("a1").volume("b")
+		},
+		cfg:  lenient(),
+		want: []string{"wave 1: kv-0 to b2 by EvictDirectly, forecast", "wave 2: db-0 to b1 by EvictDirectly, forecast"},
+	}, {
+		name: "a nominated pod keeps out only those of no higher priority",
+		build: func(s *site) {
+			priority := func(n int32) option { return func(t *kube.PodTemplateSpec) { t.Spec.Priority = &n } }
+			s.app(deployment, "other", 2000).on("b1")
+			s.app(deployment, "next", 3000, inZone("b"), priority(5)).on("").pods[0].Status.NominatedNodeName = "b1"
+			s.app(deployment, "api", 1000, inZone("b"), priority(1)).on("a1")
+			s.app(deployment, "web", 1000, inZone("b"), priority(9)).on("a1")
+		},
+		want: []string{"wave 1: web-0 to b1 by SurgeFirst", "api-0 blocked: NoNodeFits"},
+	}, {
 		name:  "the emptied node is still a domain of a hostname spread",
 		build: func(s *site) { s.app(statefulSet, "db", 100, spread(hostname, 1)).on("a1", "b1", "c1") },
 		want:  []string{"db-0 blocked: NoNodeFits"},

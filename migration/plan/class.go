@@ -16,6 +16,7 @@ type class struct {
 	members  []*mover
 	requests []kube.Request
 	draws    []*tie // by which others must be near it
+	disks    int64  // the volumes of one member that may count against an attach limit
 	social   bool   // it has inter-pod rules or host ports
 	provided bool   // there is a Reservation that it could take
 	plain    bool   // other pods matter to it only by the room that they take, and it to them
@@ -69,7 +70,7 @@ func (c *class) shape() string {
 		Requests []kube.Request
 		Spec     kube.PodSpec
 	}{c.requests, kube.PodSpec{
-		SchedulerName: spec.SchedulerName, SchedulingGates: spec.SchedulingGates,
+		SchedulerName: spec.SchedulerName, SchedulingGates: spec.SchedulingGates, Priority: spec.Priority,
 		NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations,
 	}})
 	return string(text)
@@ -100,7 +101,7 @@ func (p *planner) siblings() (classes []*class) {
 			}
 		}
 		if m.class == nil {
-			m.class = &class{requests: slices.Clone(requests)}
+			m.class = &class{requests: slices.Clone(requests), disks: disks(m.model)}
 			classes = append(classes, m.class)
 			if controller != "" {
 				families[controller] = append(family, m.class)
@@ -127,7 +128,7 @@ func alike(a, b *kube.Pod) bool {
 	return a.Namespace == b.Namespace && a.Scheduler() == b.Scheduler() && !claims(a) && !claims(b) &&
 		maps.Equal(a.Labels, b.Labels) && maps.Equal(x.NodeSelector, y.NodeSelector) && slices.Equal(hostPorts(a), hostPorts(b)) &&
 		slices.EqualFunc(x.Tolerations, y.Tolerations, sameToleration) && reflect.DeepEqual(x.Affinity, y.Affinity) &&
-		reflect.DeepEqual(&x.TopologySpreadConstraints, &y.TopologySpreadConstraints)
+		reflect.DeepEqual(&x.TopologySpreadConstraints, &y.TopologySpreadConstraints) && reflect.DeepEqual(x.Priority, y.Priority)
 }
 
 func sameToleration(a, b kube.Toleration) bool {
@@ -138,7 +139,15 @@ func sameToleration(a, b kube.Toleration) bool {
 // claims reports whether the pod has a disk, a device or a demand that is not
 // modelled, any of which may be its very own.
 func claims(pod *kube.Pod) bool {
-	return len(pod.Spec.ResourceClaims) > 0 || reservation.Unmodelled(pod) != "" || slices.ContainsFunc(pod.Spec.Volumes, func(v kube.Volume) bool {
-		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.InlineDisk()
-	})
+	return len(pod.Spec.ResourceClaims) > 0 || reservation.Unmodelled(pod) != "" || disks(pod) > 0
+}
+
+// disks counts the pod's volumes that may have to be attached to its node.
+func disks(pod *kube.Pod) (n int64) {
+	for i := range pod.Spec.Volumes {
+		if v := &pod.Spec.Volumes[i]; v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.InlineDisk() {
+			n++
+		}
+	}
+	return n
 }

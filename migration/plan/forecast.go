@@ -102,13 +102,15 @@ type demand struct {
 	pods    int
 	shares  float64 // of the free room, summed over pods and resources
 	largest []int64 // by resource
+	disks   int64   // of all together
+	widest  int64   // the most disks of one
 }
 
 func (p *planner) demand(movers []*mover) demand {
 	all := demand{largest: make([]int64, len(p.room.total))}
 	for _, m := range movers {
 		if _, ok := p.unsteered(m); ok && !p.hopeless(m) {
-			all.pods++
+			all.pods, all.disks, all.widest = all.pods+1, all.disks+m.class.disks, max(all.widest, m.class.disks)
 			for d, units := range m.class.need {
 				all.shares, all.largest[d] = all.shares+float64(units)/max(p.room.total[d], 1), max(all.largest[d], units)
 			}
@@ -146,6 +148,11 @@ func (p *planner) sure(m *mover, mode migration.Mode, others demand) bool {
 			if spare := max(h.free[d]-units, 0); units > 0 {
 				share = min(share, float64(spare)/max(p.room.total[d], 1))
 				count = min(count, float64(spare/max(others.largest[d], 1))+1)
+			}
+		}
+		if m.class.disks > 0 {
+			if left, limited := p.room.attachments(h); limited && left < others.disks {
+				share, count = 0, min(count, float64(max(left-m.class.disks, 0)/max(others.widest, 1))+1)
 			}
 		}
 		if shares.add(share, lost) > others.shares || pods.add(count, lost) >= float64(others.pods) {

@@ -21,6 +21,13 @@ var quirks = map[string]quirk{
 	"a node has few slots": func(t *rapid.T, d *drain) {
 		pick(t, d.nodes).Status.Allocatable["pods"] = kube.Units(rapid.Int64Range(1, 6).Draw(t, "slots"))
 	},
+	"nodes attach one volume": func(_ *rapid.T, d *drain) {
+		if !slices.ContainsFunc(d.objects, func(o kube.Object) bool { return o.Key().Kind == kube.KindCSINode }) {
+			for _, n := range d.nodes {
+				d.attaches(n.Name, 1)
+			}
+		}
+	},
 	"two nodes share a hostname": func(t *rapid.T, d *drain) { pick(t, d.nodes).Labels[hostname] = pick(t, d.nodes).Name },
 	"a replica is missing":       func(t *rapid.T, d *drain) { lacking(pick(t, d.apps)) },
 	"a pod was shrunk": func(t *rapid.T, d *drain) {

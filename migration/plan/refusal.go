@@ -45,6 +45,12 @@ func messages(d evict.Decision) (texts []string) {
 	return texts
 }
 
+// aboutModes reports whether a piece of advice is to change the mode, in whatever words.
+func aboutModes(advice string) bool {
+	return strings.HasSuffix(advice, " mode") ||
+		slices.ContainsFunc(safestFirst, func(mode migration.Mode) bool { return strings.Contains(advice, string(mode)) })
+}
+
 // withoutModes takes the advice to use another mode out of a message of the form
 // "problem: this, that, or the other". A rule gives it without knowing what the
 // other rules say to that mode.
@@ -56,9 +62,8 @@ func withoutModes(message string) string {
 	problem, parts := message[:at], strings.Split(message[at+len(": "):], ", ")
 	var kept []string
 	for _, part := range parts {
-		part = strings.TrimPrefix(part, "or ")
-		if !strings.HasPrefix(part, "use mode ") && !strings.HasPrefix(part, "only mode ") && part != "use another mode" {
-			kept = append(kept, part)
+		if !aboutModes(part) {
+			kept = append(kept, strings.TrimPrefix(part, "or "))
 		}
 	}
 	switch n := len(kept); n {

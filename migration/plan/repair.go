@@ -127,10 +127,10 @@ func (r *repair) offers(m *mover, mode migration.Mode) (offers []offer) {
 		}
 		h := hosts[r.room.cursor]
 		r.room.cursor = (r.room.cursor + 1) % len(hosts)
-		if len(h.guests) == 0 || !crowded(fit.On(h.node.Name)) {
+		if len(h.guests) == 0 {
 			continue
 		}
-		if o, ok := r.offerOn(h, m); ok {
+		if o, ok := r.offerOn(h, m, fit.On(h.node.Name).Rule()); ok {
 			if offers = append(offers, o); len(offers) == maxOffers {
 				break
 			}
@@ -140,15 +140,18 @@ func (r *repair) offers(m *mover, mode migration.Mode) (offers []offer) {
 	return offers
 }
 
-// crowded reports whether taking pods off the node could change the verdict.
-func crowded(v cluster.Verdict) bool {
+// crowded reports whether taking pods off the node could satisfy the rule.
+func crowded(rule cluster.Rule) bool {
 	return slices.Contains([]cluster.Rule{
-		cluster.RuleResources, cluster.RuleHostPort, cluster.RulePodAntiAffinity, cluster.RuleExistingAntiAffinity,
-	}, v.Rule())
+		cluster.RuleResources, cluster.RuleHostPort, cluster.RuleVolumeLimit, cluster.RulePodAntiAffinity, cluster.RuleExistingAntiAffinity,
+	}, rule)
 }
 
-// offerOn picks m's rivals on the host, and then guests until there is room.
-func (r *repair) offerOn(h *host, m *mover) (o offer, ok bool) {
+// offerOn picks m's rivals on a host where it breaks a rule, and then guests until there is room.
+func (r *repair) offerOn(h *host, m *mover, broken cluster.Rule) (o offer, ok bool) {
+	if !crowded(broken) {
+		return o, false
+	}
 	o.host = h
 	lack := make([]int64, len(h.free))
 	for d := range lack {
@@ -160,9 +163,12 @@ func (r *repair) offerOn(h *host, m *mover) (o offer, ok bool) {
 			lack[d] = max(lack[d], 0) - g.class.need[d]
 		}
 	}
-	for _, g := range h.guests {
-		if g.loose() && slices.ContainsFunc(g.ties, func(t *tie) bool { return t.kind != single && slices.Contains(m.ties, t) }) {
+	var detached int64
+	for _, g := range h.guests { // oldest first, so that a guest which has just come stays
+		rival := slices.ContainsFunc(g.ties, func(t *tie) bool { return t.kind != single && slices.Contains(m.ties, t) })
+		if (rival || broken == cluster.RuleVolumeLimit && g.class.disks > 0 && detached < m.class.disks) && g.loose() {
 			add(g)
+			detached += g.class.disks
 		}
 	}
 	for slices.ContainsFunc(lack, func(units int64) bool { return units > 0 }) {

@@ -122,6 +122,23 @@ func (r *room) unseat(m *mover) {
 // slots is how many more pods h may run.
 func (r *room) slots(h *host) int64 { return h.free[slices.Index(r.resources, "pods")] }
 
+// attachments is how many more disks h takes at the least, or false if it has no limit.
+func (r *room) attachments(h *host) (left int64, limited bool) {
+	if n, ok := r.state.Get(kube.Key{Kind: kube.KindCSINode, Name: h.node.Name}).(*kube.CSINode); ok {
+		for _, driver := range n.Spec.Drivers {
+			if a := driver.Allocatable; a != nil && a.Count != nil && (!limited || int64(*a.Count) < left) {
+				left, limited = int64(*a.Count), true
+			}
+		}
+	}
+	if limited {
+		for pod := range r.state.PodsOn(h.node.Name) {
+			left -= disks(pod)
+		}
+	}
+	return left, limited
+}
+
 // exhausted reports whether the hosts together have less than c needs.
 func (r *room) exhausted(c *class) bool {
 	for d, units := range c.need {

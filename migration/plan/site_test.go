@@ -149,9 +149,20 @@ func (a *app) volume(inZone string) *app {
 	within := kube.NodeSelectorTerm{MatchExpressions: []kube.NodeSelectorRequirement{{Key: zone, Operator: kube.NodeSelectorOpIn, Values: []string{inZone}}}}
 	a.site.add(&kube.PersistentVolume{
 		ObjectMeta: kube.ObjectMeta{Name: name},
-		Spec:       kube.PersistentVolumeSpec{NodeAffinity: &kube.VolumeNodeAffinity{Required: &kube.NodeSelector{Terms: []kube.NodeSelectorTerm{within}}}},
+		Spec: kube.PersistentVolumeSpec{
+			CSI:          &kube.CSIPersistentVolumeSource{Driver: "disks", VolumeHandle: name},
+			NodeAffinity: &kube.VolumeNodeAffinity{Required: &kube.NodeSelector{Terms: []kube.NodeSelectorTerm{within}}},
+		},
 	})
 	return a
+}
+
+// attaches limits the volumes of a node.
+func (s *site) attaches(node string, count int32) {
+	s.add(&kube.CSINode{
+		ObjectMeta: kube.ObjectMeta{Name: node},
+		Spec:       kube.CSINodeSpec{Drivers: []kube.CSINodeDriver{{Name: "disks", Allocatable: &kube.VolumeNodeResources{Count: &count}}}},
+	})
 }
 
 func ofApp(name string) *kube.LabelSelector {
