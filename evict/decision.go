@@ -1,7 +1,6 @@
 package evict
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -47,8 +46,8 @@ type Reason struct {
 	count, limit int32
 }
 
-// A wording is a format over a reason's parts: 1 the pod, 2 the subject, 3 the
-// count, 4 the limit and 5 the time Until. The empty one gives the subject alone.
+// A wording is a constant format whose only verbs are a reason's parts: %[1]s the pod, %[2]s the
+// subject, %[3]d the count, %[4]d the limit and %[5]v Until. The empty one gives the subject alone.
 type wording string
 
 // NewReason returns a reason for a rule of the caller's own.
@@ -62,7 +61,30 @@ func (r Reason) Message() string {
 	if r.wording == "" {
 		return r.subject
 	}
-	return fmt.Sprintf(string(r.wording), r.pod.Namespace+"/"+r.pod.Name, r.subject, r.count, r.limit, kube.At(r.Until))
+	// A queue's messages are made in every round, only to be compared, and fmt is slow.
+	text, rest := make([]byte, 0, 256), string(r.wording)
+	for {
+		at := strings.IndexByte(rest, '%')
+		if at < 0 {
+			return string(append(text, rest...))
+		}
+		text = r.appendPart(append(text, rest[:at]...), rest[at+len("%[")])
+		rest = rest[at+len("%[1]s"):]
+	}
+}
+
+func (r *Reason) appendPart(text []byte, part byte) []byte {
+	switch part {
+	case '1':
+		return append(append(append(text, r.pod.Namespace...), '/'), r.pod.Name...)
+	case '2':
+		return append(text, r.subject...)
+	case '3':
+		return strconv.AppendInt(text, int64(r.count), 10)
+	case '4':
+		return strconv.AppendInt(text, int64(r.limit), 10)
+	}
+	return r.Until.UTC().AppendFormat(text, time.RFC3339)
 }
 
 // String returns the code and the message.
