@@ -36,43 +36,72 @@ type Admission struct {
 // Rounds must run one after another, each on jobs that show the admissions before
 // it. With a cache that lags, use a [Ledger].
 func Arbitrate(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) []Admission {
-	type candidate struct {
-		job  *Job
-		pod  *kube.Pod
-		rank evict.Rank
-	}
-	var waiting []candidate
-	for i, job := range jobs {
-		if job.Status.Phase.Final() || job.Terminating() || job.underWay() ||
-			job.endsBefore(kube.At(now).Time().Add(time.Second)) || job.Validate() != nil {
-			continue
-		}
-		if pod := job.findPod(state); pod != nil && !job.served(pod) {
-			if waiting == nil {
-				waiting = make([]candidate, 0, len(jobs)-i)
-			}
-			waiting = append(waiting, candidate{job, pod, evict.RankOf(pod)})
-		}
-	}
-	if waiting == nil {
+	queue := enqueue(state, jobs, now)
+	if len(queue) == 0 {
 		return nil
 	}
-	queue := make([]*candidate, len(waiting))
-	for i := range waiting {
-		queue[i] = &waiting[i]
+	round := NewRound(cfg, state, jobs, now)
+	admissions := make([]Admission, len(queue))
+	for i, a := range queue {
+		if i%preloaded == 0 {
+			preloadFacts(state, queue[i:min(i+preloaded, len(queue))])
+		}
+		round.coming = len(queue) - i - 1
+		round.admit(a, &admissions[i])
 	}
-	slices.SortFunc(queue, func(a, b *candidate) int {
+	return admissions
+}
+
+// An applicant is a job that asks for its turn, with its pod.
+type applicant struct {
+	rank     evict.Rank
+	job      *Job
+	pod      *kube.Pod
+	deadline kube.Time
+}
+
+func (a *applicant) endsBefore(t time.Time) bool {
+	return !a.deadline.IsZero() && a.deadline.Time().Before(t)
+}
+
+// enqueue lists the jobs that get an answer, in the order in which their pods are to go.
+func enqueue(state *cluster.State, jobs []*Job, now time.Time) []*applicant {
+	var waiting []applicant
+	for i, job := range jobs {
+		if job.Status.Phase.Final() || job.Terminating() || job.underWay() {
+			continue
+		}
+		if waiting == nil {
+			waiting = make([]applicant, 0, len(jobs)-i)
+		}
+		waiting = append(waiting, applicant{job: job})
+	}
+	queue := make([]*applicant, 0, len(waiting))
+	soon := kube.At(now).Time().Add(time.Second)
+	for batch := range slices.Chunk(waiting, preloaded) {
+		preloadNames(batch)
+		for i := range batch {
+			named := &batch[i].job.Spec.PodRef
+			batch[i].pod = state.Pod(named.Namespace, named.Name)
+		}
+		preloadRanks(batch)
+		for i := range batch {
+			a := &batch[i]
+			job, pod := a.job, a.pod
+			a.deadline = kube.At(job.Deadline())
+			if !a.endsBefore(soon) && job.Validate() == nil && job.unrecordedPod().is(pod) && !job.served(pod) {
+				a.rank = evict.RankOf(pod)
+				queue = append(queue, a)
+			}
+		}
+	}
+	slices.SortFunc(queue, func(a, b *applicant) int {
 		if c := a.rank.Compare(b.rank); c != 0 {
 			return c
 		}
 		return cmp.Or(a.job.CreationTimestamp.Compare(b.job.CreationTimestamp), compareNames(a.job, b.job))
 	})
-	round := NewRound(cfg, state, jobs, now)
-	admissions := make([]Admission, len(waiting))
-	for i, c := range queue {
-		admissions[i] = round.admit(c.job, c.pod)
-	}
-	return admissions
+	return queue
 }
 
 func compareNames(a, b *Job) int { return cmp.Compare(a.Name, b.Name) }

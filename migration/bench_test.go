@@ -169,6 +169,44 @@ func BenchmarkArbitrate10k(b *testing.B) {
 	benchmarkArbitrate(b, fixture.Shape{Nodes: 5000}, 10000, asItIs)
 }
 
+// aQueue has 500 jobs under way, and the others waiting with their reasons written.
+// Each call of again is a controller's round that finds nothing to write.
+func aQueue(tb testing.TB, nodes int) (again func()) {
+	c, cfg := fixture.Shape{Nodes: nodes}.Build(), arbitrationConfig(tb, true)
+	state, jobs := cluster.New(c.Objects()...), jobsFor(cfg, c.Picks(2*nodes)...)
+	for range 2 { // the second round counts all 500 against each waiting job
+		written := map[*migration.Job]*migration.Patch{}
+		for _, a := range migration.Arbitrate(cfg, state, jobs, fixture.Now()) {
+			written[a.Job] = a.Patch()
+		}
+		for i, job := range jobs {
+			if patch := written[job]; patch != nil {
+				jobs[i] = patch.Job
+			}
+		}
+	}
+	var ledger migration.Ledger
+	return func() {
+		for _, a := range ledger.Arbitrate(cfg, state, jobs, fixture.Now()) {
+			if a.Patch() != nil {
+				tb.Fatalf("job %s is written again: %v", a.Job.Name, a.Decision)
+			}
+		}
+	}
+}
+
+func TestTheCostOfAQueue(t *testing.T) {
+	assert.LessOrEqual(t, testing.AllocsPerRun(3, aQueue(t, 500)), 4000.0)
+}
+
+func BenchmarkArbitrateAgain(b *testing.B) {
+	again := aQueue(b, 5000)
+	b.ReportAllocs()
+	for b.Loop() {
+		again()
+	}
+}
+
 // BenchmarkArbitrateShapes has two jobs a node, on clusters that make admission look at placement.
 func BenchmarkArbitrateShapes(b *testing.B) {
 	for _, nodes := range []int{500, 5000} {

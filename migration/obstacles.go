@@ -25,21 +25,22 @@ func hold(code evict.Code, format string, args ...any) []evict.Reason {
 }
 
 // modeObstacles are asked at admission.
-func modeObstacles(cfg *Config, state *cluster.State, pod *kube.Pod, mode Mode) []evict.Reason {
+func (r *Round) modeObstacles(pod *kube.Pod, c *candidate) []evict.Reason {
+	mode := c.mode
 	switch {
-	case mode == ReservationFirst && !cfg.knowsReservations(pod):
+	case mode == ReservationFirst && !r.cfg.knowsReservations(pod):
 		return deny(CodeSchedulerUnsupported,
 			"pod %s/%s is scheduled by %s, which knows no Reservations (see schedulerNames): use mode SurgeFirst or EvictDirectly",
 			pod.Namespace, pod.Name, pod.Scheduler())
 	case mode == EvictDirectly || pod.Spec.NodeName == "":
 		return nil
 	}
-	if w := state.Workload(controllerOf(pod).uid); w != nil && w.Spec.Template.Spec.NodeName != "" {
+	if w := c.owner; w != nil && w.Spec.Template.Spec.NodeName != "" {
 		return deny(CodePinned, "%s %s puts its pods on node %s without a scheduler: remove nodeName from its template",
 			w.Kind, w.Name, w.Spec.Template.Spec.NodeName)
 	}
 	if mode == SurgeFirst {
-		return surgeObstacles(state, pod)
+		return surgeObstaclesAmong(r.state, pod, r.servicesByHash(pod.Namespace))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package migration
 
 import (
+	"hash/maphash"
 	"slices"
 	"sort"
 	"time"
@@ -17,22 +18,28 @@ import (
 // A Round reads the state as it goes, so the caller holds the state's lock for
 // as long as it uses the Round.
 type Round struct {
-	cfg   *Config
-	state *cluster.State
-	jobs  []*Job
-	now   kube.Time
+	cfg    *Config
+	state  *cluster.State
+	jobs   []*Job
+	now    kube.Time
+	window time.Duration // of the rate limits
 
+	seed         maphash.Seed
 	moving       int
-	nodes        map[string]int
-	namespaces   map[string]*tally
-	workloads    map[string]*tally
+	nodes        table[tally]
+	namespaces   table[tally]
+	workloads    table[tally]
+	pods         table[*Job]        // by the pod's UID
+	reservations table[*Job]        // by the Reservation's name
 	budgets      map[kube.Key]int   // disruptions promised and not yet made
-	pods         map[string]*Job    // by the pod's UID
-	reservations map[string]*Job    // by the Reservation's name
 	siblings     map[string]*family // by the controller's UID
 
-	unfinished map[string]bool // by job name; made when first needed
-	selected   []string        // likewise
+	coming int     // how many more jobs are known to be judged
+	grants []grant // blank ones for them
+
+	unfinished map[string]bool            // by job name; made when first needed
+	selected   []string                   // likewise
+	byHash     map[string][]*kube.Service // by namespace; likewise
 	counted    countedBudgets
 }
 
@@ -44,19 +51,18 @@ func NewRound(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) *Ro
 		room = min(room, limit)
 	}
 	r := &Round{
-		cfg: cfg, state: state, jobs: jobs, now: kube.At(now),
-		nodes: make(map[string]int, room), namespaces: map[string]*tally{}, workloads: make(map[string]*tally, room),
-		pods: make(map[string]*Job, room), reservations: make(map[string]*Job, room), siblings: make(map[string]*family, room),
-		budgets: map[kube.Key]int{}, counted: countedBudgets{},
+		cfg: cfg, state: state, jobs: jobs, now: kube.At(now), window: cfg.RateWindow(), seed: maphash.MakeSeed(),
+		siblings: make(map[string]*family, room), budgets: map[kube.Key]int{}, counted: countedBudgets{},
 	}
-	forgotten := now.Add(-cfg.RateWindow())
+	r.nodes.reserve(room)
+	r.workloads.reserve(room)
+	r.pods.reserve(room)
+	r.reservations.reserve(room)
 	for _, job := range jobs {
 		if !job.underWay() {
 			continue
 		}
-		if at := job.admittedAt(); !at.IsZero() && !at.Before(forgotten) {
-			r.charge(parseRef(job.Annotations[annotationPod]).scope, job.Annotations[annotationWorkload], at)
-		}
+		r.recharge(job, now)
 		// A surge is not over until its pod is back.
 		if !job.Status.Phase.Final() || slices.Contains(job.Finalizers, finalizer) {
 			r.resume(job)
@@ -65,10 +71,10 @@ func NewRound(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) *Ro
 	for _, f := range r.siblings {
 		slices.SortFunc(f.holding, func(a, b *sibling) int { return compareNames(a.job, b.job) })
 	}
-	for _, tallies := range []map[string]*tally{r.namespaces, r.workloads} {
-		for _, t := range tallies {
-			if len(t.starts) > 1 {
-				sort.Slice(t.starts, func(i, j int) bool { return t.starts[i].Before(t.starts[j]) })
+	for _, rows := range [...][]row[tally]{r.namespaces.rows, r.workloads.rows} {
+		for i := range rows {
+			if starts := rows[i].value.starts; len(starts) > 1 {
+				sort.Slice(starts, func(i, j int) bool { return starts[i].Before(starts[j]) })
 			}
 		}
 	}
@@ -77,128 +83,155 @@ func NewRound(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) *Ro
 
 // Check says whether job could be admitted now. The job need not exist: see [NewJob].
 func (r *Round) Check(job *Job) evict.Decision {
-	pod, d := r.subject(job)
-	if pod == nil {
+	a, d := r.subject(job)
+	if a.pod == nil {
 		return d
 	}
-	return decide(r.judge(job, pod).reasons)
+	var c candidate
+	r.judge(&a, &c)
+	return decide(c.reasons)
 }
 
 // Admit is [Round.Check], and an allowed job counts against those that follow.
 func (r *Round) Admit(job *Job) Admission {
-	pod, d := r.subject(job)
-	if pod == nil {
-		return Admission{Job: job, Decision: d, now: r.now}
+	a, d := r.subject(job)
+	answer := Admission{Job: job, Decision: d, now: r.now}
+	if a.pod != nil {
+		r.admit(&a, &answer)
 	}
-	return r.admit(job, pod)
+	return answer
 }
 
-func (r *Round) subject(job *Job) (*kube.Pod, evict.Decision) {
+// subject returns an applicant that has a pod, or else why there is none.
+func (r *Round) subject(job *Job) (applicant, evict.Decision) {
 	if err := job.Validate(); err != nil {
-		return nil, decide(deny(ReasonInvalidSpec, "%v", err))
+		return applicant{}, decide(deny(ReasonInvalidSpec, "%v", err))
 	}
-	pod := job.findPod(r.state)
-	if pod == nil {
-		return nil, decide(hold(ReasonMissingPod, "pod %v is not known", job.unrecordedPod()))
+	a := applicant{job: job, pod: job.findPod(r.state), deadline: kube.At(job.Deadline())}
+	if a.pod == nil {
+		return applicant{}, decide(hold(ReasonMissingPod, "pod %v is not known", job.unrecordedPod()))
 	}
-	if job.served(pod) {
-		return nil, decide(hold(ConditionPodScheduled, "pod %v has got a node while the job waited", job.unrecordedPod()))
+	if job.served(a.pod) {
+		return applicant{}, decide(hold(ConditionPodScheduled, "pod %v has got a node while the job waited", job.unrecordedPod()))
 	}
-	return pod, evict.Decision{}
+	return a, evict.Decision{}
 }
 
-func (r *Round) admit(job *Job, pod *kube.Pod) Admission {
-	c := r.judge(job, pod)
-	a := Admission{Job: job, Decision: decide(c.reasons), now: r.now, pod: pod}
+func (r *Round) admit(a *applicant, answer *Admission) {
+	var c candidate
+	r.judge(a, &c)
+	job, pod := a.job, a.pod
+	answer.Job, answer.Decision, answer.now, answer.pod = job, decide(c.reasons), r.now, pod
 	if c.reasons != nil {
-		for _, reason := range c.reasons {
-			if t := reason.Until; !t.IsZero() && (a.WakeAt.IsZero() || t.Before(a.WakeAt)) {
-				a.WakeAt = t
-			}
-		}
-		return a
+		answer.WakeAt = firstLapse(c.reasons)
+		return
 	}
-	a.grant = &grant{claim: c.claim, at: r.now, workload: c.scale.UID}
-	a.grant.inherits = c.own && job.referencedReservation() != ""
+	g := r.newGrant()
+	answer.grant = g
+	g.claim, g.at, g.workload = c.claim, r.now, c.scale.UID
+	g.inherits = c.own && job.referencedReservation() != ""
 	if c.follows() && (c.countsPods() || !c.countsNewcomers()) {
-		w := r.state.Workload(c.controller.uid)
-		a.grant.watched = w != nil && groupOf(w.APIVersion) != kruise
+		g.watched = c.owner != nil && groupOf(c.owner.APIVersion) != kruise
 	}
 	if c.follows() && c.countsNewcomers() {
-		a.grant.newest = takeBaseline(r.state, job, c.controller.uid)
+		g.newest = takeBaseline(r.state, job, c.controller.uid)
 	}
-	r.charge(pod.Namespace, c.scale.UID, r.now.Time())
-	r.occupy(job, &c.claim, c.scale.UID, pod, c.budgets)
-	r.joinSiblings(job, pod, a.grant, &c)
-	return a
+	r.charge(c.seats.namespace, c.seats.workload, r.now.Time())
+	r.occupy(job, &c.claim, &c.seats, pod, c.budgets)
+	r.joinSiblings(job, pod, g, &c)
+}
+
+// newGrant allocates a few at a time. A grant that is kept keeps the others too.
+func (r *Round) newGrant() *grant {
+	if len(r.grants) == 0 {
+		r.grants = make([]grant, min(1+r.coming, 16))
+	}
+	g := &r.grants[0]
+	r.grants = r.grants[1:]
+	return g
+}
+
+// firstLapse is when the first of the reasons lapses by itself, or zero.
+func firstLapse(reasons []evict.Reason) (first time.Time) {
+	for i := range reasons {
+		if t := reasons[i].Until; !t.IsZero() && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
+	}
+	return first
 }
 
 // A candidate is a job under judgement, with what was found out on the way.
 type candidate struct {
 	claim
+	seats       seats
 	scale       cluster.Scale
+	owner       *kube.Workload // the pod's controller, if it is known
 	home        *kube.Node
 	budgets     []*kube.PodDisruptionBudget
 	destination string
 	reasons     []evict.Reason
 }
 
-// judge applies every rule. The costly ones, which place the pod, come only when
-// all others pass.
-func (r *Round) judge(job *Job, pod *kube.Pod) candidate {
-	c := candidate{claim: newClaim(r.cfg, job, pod), scale: r.state.Scale(pod)}
-	now, policy := r.now.Time(), &r.cfg.Policy
-	add := func(reasons []evict.Reason) {
-		if c.reasons == nil && len(reasons) > 0 {
-			c.reasons = reasons
-		} else {
-			c.reasons = append(c.reasons, reasons...)
-		}
+func (c *candidate) add(reasons []evict.Reason) {
+	switch {
+	case len(reasons) == 0:
+	case c.reasons == nil:
+		c.reasons = reasons
+	default:
+		c.reasons = append(c.reasons, reasons...)
 	}
-	workload := r.workloads[c.scale.UID].orZero()
+}
+
+// judge applies every rule, and fills in c. The costly rules, which place the pod,
+// come only when all others pass.
+func (r *Round) judge(a *applicant, c *candidate) {
+	job, pod, now, policy := a.job, a.pod, r.now.Time(), &r.cfg.Policy
+	c.claim, c.scale = newClaim(r.cfg, job, pod), r.state.Scale(pod)
+	c.seats, c.owner = r.seatsOf(&c.claim, c.scale.UID), r.state.Workload(c.controller.uid)
+	workload := r.workloads.get(c.seats.workload)
 	if !c.scale.Known {
-		c.scale.Replicas += workload.absent
+		c.scale.Replicas += int(workload.absent)
 	}
 	c.budgets = r.counted.of(r.state, pod, now)
 	facts := factsOf(r.cfg, r.state, job, pod, c.scale, now)
 	c.home = facts.Node
 	facts.StaysUp, facts.Budgeted = c.surges() || c.unscheduled, len(c.budgets) > 0
 
-	add(evict.Check(policy, pod, facts).Reasons)
-	add(ownerObstacles(r.cfg, r.state, job, pod, c.mode, facts.Waiver, workload.moving))
-	add(modeObstacles(r.cfg, r.state, pod, c.mode))
-	add(r.turnObstacles(job, pod, &c.claim))
+	c.add(evict.Check(policy, pod, facts).Reasons)
+	c.add(ownerObstacles(r.cfg, r.state, job, pod, c.mode, facts.Waiver, int(workload.moving)))
+	c.add(r.modeObstacles(pod, c))
+	c.add(r.turnObstacles(job, c))
 	if len(c.budgets) > 0 && !c.unscheduled {
-		add(evict.CheckBudgets(pod, c.budgets, r.budgets[c.budgets[0].Key()], c.surges()).Reasons)
+		c.add(evict.CheckBudgets(pod, c.budgets, r.budgets[c.budgets[0].Key()], c.surges()).Reasons)
 	}
-	add(evict.CheckLimits(policy, pod, facts, r.load(pod, &c, workload)).Reasons)
+	c.add(evict.CheckLimits(policy, pod, facts, r.load(pod, c, &workload)).Reasons)
 	if c.surges() {
-		add(surgeUsedUp(r.state, pod, c.scale, workload.surging))
+		c.add(surgeUsedUp(r.state, pod, c.scale, int(workload.surging)))
 	}
 	if c.reasons == nil && r.cfg.NodeFit && !r.cfg.Skips("NodeFit") && !c.unscheduled {
-		add(r.nodeFitObstacles(pod))
+		c.add(r.nodeFitObstacles(pod))
 	}
 	if c.reasons == nil && (c.own || c.reservation == "") {
-		add(placementObstacles(r.cfg, r.state, pod, c.mode))
+		c.add(placementObstacles(r.cfg, r.state, pod, c.mode))
 	}
 	if c.reasons == nil {
-		add(r.siblingObstacles(pod, &c))
+		c.add(r.siblingObstacles(pod, c))
 	}
 	if c.reasons == nil {
-		add(r.timeObstacles(job, pod, &c.claim))
+		c.add(r.timeObstacles(a, &c.claim))
 	}
-	return c
 }
 
 // turnObstacles are about the job and other jobs, not about the pod.
-func (r *Round) turnObstacles(job *Job, pod *kube.Pod, c *claim) (reasons []evict.Reason) {
+func (r *Round) turnObstacles(job *Job, c *candidate) (reasons []evict.Reason) {
 	if job.Spec.Paused {
 		reasons = hold(CodePaused, pausedMessage)
 	}
-	if other := r.pods[pod.UID]; other != nil {
+	if other := r.pods.get(c.seats.pod); other != nil {
 		reasons = append(reasons, hold(CodePodBusy, "job %s is moving pod %v already", other.Name, c.pod)...)
 	}
-	if other := r.reservations[c.reservation]; other != nil && c.reservation != "" {
+	if other := r.reservations.get(c.seats.reservation); other != nil {
 		reasons = append(reasons, hold(CodeReservationBusy, "job %s relies on the Reservation %s", other.Name, c.reservation)...)
 	}
 	for _, name := range job.list(AnnotationAfter) {
@@ -229,23 +262,25 @@ func (r *Round) stillLeaving(job *Job) bool {
 	return pod != nil && pod.Terminating()
 }
 
-func (r *Round) timeObstacles(job *Job, pod *kube.Pod, c *claim) []evict.Reason {
+func (r *Round) timeObstacles(a *applicant, c *claim) []evict.Reason {
+	job, pod := a.job, a.pod
 	need := lead(r.cfg, job, pod, c.mode) + 2*margin // one to reserve, one to replace
 	if c.surges() {
 		need += minReady(r.state, pod)
 	}
-	if job.endsBefore(r.now.Time().Add(need)) {
+	if a.endsBefore(r.now.Time().Add(need)) {
 		return hold(CodeTooLittleTime, "%s", tooLittleTime(job, need))
 	}
 	return nil
 }
 
 func (r *Round) load(pod *kube.Pod, c *candidate, workload *tally) evict.Load {
-	namespace := r.namespaces[pod.Namespace].orZero()
+	namespace := r.namespaces.get(c.seats.namespace)
+	unavailable := unavailableBeside(pod, c.scale) + int(workload.doomed)
 	return evict.Load{
-		Global: r.moving, Node: r.nodes[c.node], Namespace: namespace.moving, Workload: workload.moving,
+		Global: r.moving, Node: int(r.nodes.get(c.seats.node).moving), Namespace: int(namespace.moving), Workload: int(workload.moving),
 		NamespaceStarts: namespace.starts, WorkloadStarts: workload.starts,
-		Unavailable: max(unavailableBeside(pod, c.scale)+workload.doomed, 0), Surge: c.surges() || c.unscheduled,
+		Unavailable: max(unavailable, 0), Surge: c.surges() || c.unscheduled,
 	}
 }
 

@@ -10,7 +10,12 @@ import (
 )
 
 // surgeObstacles says why a second copy of the pod is not allowed or would do harm.
-func surgeObstacles(state *cluster.State, pod *kube.Pod) (reasons []evict.Reason) {
+func surgeObstacles(state *cluster.State, pod *kube.Pod) []evict.Reason {
+	return surgeObstaclesAmong(state, pod, servicesByHash(state, pod.Namespace))
+}
+
+// surgeObstaclesAmong is given the [servicesByHash] of the pod's namespace.
+func surgeObstaclesAmong(state *cluster.State, pod *kube.Pod, services []*kube.Service) (reasons []evict.Reason) {
 	const instead = "use mode ReservationFirst or EvictDirectly"
 	d, owner := deploymentOf(state, pod), controllerOf(pod)
 	set := state.Workload(owner.uid)
@@ -50,12 +55,35 @@ func surgeObstacles(state *cluster.State, pod *kube.Pod) (reasons []evict.Reason
 			reasons = append(reasons, deny(CodeSurgeHashSelected, dropped, "PodDisruptionBudget", b.Name)...)
 		}
 	}
-	for service := range state.Services(pod.Namespace) {
-		if selector := (&kube.LabelSelector{MatchLabels: service.Spec.Selector}); selectsByHash(selector) && selector.Matches(pod.Labels) {
+	for _, service := range services {
+		if (&kube.LabelSelector{MatchLabels: service.Spec.Selector}).Matches(pod.Labels) {
 			reasons = append(reasons, deny(CodeSurgeHashSelected, dropped, "Service", service.Name)...)
 		}
 	}
 	return reasons
+}
+
+// servicesByHash lists a namespace's Services that select on pod-template-hash.
+func servicesByHash(state *cluster.State, namespace string) (found []*kube.Service) {
+	for service := range state.Services(namespace) {
+		if _, ok := service.Spec.Selector[labelHash]; ok {
+			found = append(found, service)
+		}
+	}
+	return found
+}
+
+// servicesByHash goes through a namespace's Services once a round.
+func (r *Round) servicesByHash(namespace string) []*kube.Service {
+	found, known := r.byHash[namespace]
+	if !known {
+		if r.byHash == nil {
+			r.byHash = map[string][]*kube.Service{}
+		}
+		found = servicesByHash(r.state, namespace)
+		r.byHash[namespace] = found
+	}
+	return found
 }
 
 func selectsByHash(s *kube.LabelSelector) bool {

@@ -7,40 +7,42 @@ import (
 	"github.com/podmove/podmove/migration/kube"
 )
 
-// A tally counts the jobs of one namespace or workload.
+// A tally counts the jobs of one node, namespace or workload.
 type tally struct {
-	moving  int
 	starts  []time.Time // of admissions that a rate limit may still count, oldest first
-	doomed  int         // Ready pods that admitted jobs are going to evict
-	surging int
-	absent  int // pods that have left and have no replacement yet
+	moving  int32
+	doomed  int32 // Ready pods that admitted jobs are going to evict
+	surging int32
+	absent  int32 // pods that have left and have no replacement yet
 }
 
-var zeroTally tally // never written
+// seats are the keys under which a job is counted.
+type seats struct{ node, namespace, workload, pod, reservation key }
 
-func (t *tally) orZero() *tally {
-	if t == nil {
-		return &zeroTally
+func (r *Round) seatsOf(c *claim, workload string) seats {
+	return seats{
+		node: keyOf(r.seed, c.node), namespace: keyOf(r.seed, c.pod.scope), workload: keyOf(r.seed, workload),
+		pod: keyOf(r.seed, c.pod.uid), reservation: keyOf(r.seed, c.reservation),
 	}
-	return t
-}
-
-func tallyIn(tallies map[string]*tally, key string) *tally {
-	t := tallies[key]
-	if t == nil {
-		t = new(tally)
-		if key != "" { // pods without a workload do not make up one
-			tallies[key] = t
-		}
-	}
-	return t
 }
 
 // charge counts an admission against the rate limits.
-func (r *Round) charge(namespace, workload string, at time.Time) {
-	if r.cfg.RateWindow() > 0 {
-		n, w := tallyIn(r.namespaces, namespace), tallyIn(r.workloads, workload)
+func (r *Round) charge(namespace, workload key, at time.Time) {
+	if r.window > 0 {
+		n, w := r.namespaces.put(namespace), r.workloads.put(workload)
 		n.starts, w.starts = append(n.starts, at), append(w.starts, at)
+	}
+}
+
+// recharge counts a stored job's admission, unless the rate limits have forgotten it.
+func (r *Round) recharge(job *Job, now time.Time) {
+	if r.window == 0 {
+		return
+	}
+	if at := job.admittedAt(); !at.IsZero() && now.Sub(at) <= r.window {
+		namespace := parseRef(job.Annotations[annotationPod]).scope
+		workload := job.Annotations[annotationWorkload]
+		r.charge(keyOf(r.seed, namespace), keyOf(r.seed, workload), at)
 	}
 }
 
@@ -61,21 +63,20 @@ func (r *Round) resume(job *Job) {
 	if pod != nil {
 		budgets = r.counted.of(r.state, pod, r.now.Time())
 	}
-	r.occupy(job, &c, workload, pod, budgets)
+	seats := r.seatsOf(&c, workload)
+	r.occupy(job, &c, &seats, pod, budgets)
 	r.resumeSibling(job, &c)
 }
 
 // occupy takes the job's slots. pod is nil once it is gone.
-func (r *Round) occupy(job *Job, c *claim, workload string, pod *kube.Pod, budgets []*kube.PodDisruptionBudget) {
+func (r *Round) occupy(job *Job, c *claim, at *seats, pod *kube.Pod, budgets []*kube.PodDisruptionBudget) {
 	r.moving++
-	if c.node != "" {
-		r.nodes[c.node]++
-	}
-	tallyIn(r.namespaces, c.pod.scope).moving++
-	keepFirst(r.pods, c.pod.uid, job)
-	keepFirst(r.reservations, c.reservation, job)
+	r.nodes.put(at.node).moving++
+	r.namespaces.put(at.namespace).moving++
+	keepFirst(r.pods.put(at.pod), job)
+	keepFirst(r.reservations.put(at.reservation), job)
 
-	w := tallyIn(r.workloads, workload)
+	w := r.workloads.put(at.workload)
 	w.moving++
 	switch {
 	case c.surges():
@@ -99,9 +100,5 @@ func replacementServes(r *Round, job *Job) bool {
 	return p != nil && serving(p)
 }
 
-// keepFirst files job under key, so that the outcome does not depend on the jobs' order.
-func keepFirst(jobs map[string]*Job, key string, job *Job) {
-	if other := jobs[key]; key != "" && (other == nil || compareNames(job, other) < 0) {
-		jobs[key] = job
-	}
-}
+// keepFirst files job in a place, so that the outcome does not depend on the jobs' order.
+func keepFirst(place **Job, job *Job) { *place = firstByName(*place, job) }
