@@ -277,6 +277,9 @@ func (r *Round) timeObstacles(a *applicant, c *claim) []evict.Reason {
 func (r *Round) load(pod *kube.Pod, c *candidate, workload *tally) evict.Load {
 	namespace := r.namespaces.get(c.seats.namespace)
 	unavailable := unavailableBeside(pod, c.scale) + int(workload.doomed)
+	if c.scale.Key.Kind == kube.KindJob { // its missing pods count only if a move took them
+		unavailable += max(min(int(workload.absent), c.scale.Replicas-c.scale.Active), 0)
+	}
 	return evict.Load{
 		Global: r.moving, Node: int(r.nodes.get(c.seats.node).moving), Namespace: int(namespace.moving), Workload: int(workload.moving),
 		NamespaceStarts: namespace.starts, WorkloadStarts: workload.starts,

@@ -41,29 +41,36 @@ func (r *Round) recharge(job *Job, now time.Time) {
 	}
 	if at := job.admittedAt(); !at.IsZero() && now.Sub(at) <= r.window {
 		namespace := parseRef(job.Annotations[annotationPod]).scope
-		workload := job.Annotations[annotationWorkload]
+		workload := r.workloadOf(job, parseRef(job.Annotations[annotationController]))
 		r.charge(keyOf(r.seed, namespace), keyOf(r.seed, workload), at)
 	}
 }
 
+// workloadOf is the UID of the workload that a job under way counts against. The
+// record may be lost, or name a ReplicaSet whose Deployment was not known then.
+func (r *Round) workloadOf(job *Job, controller ref) string {
+	if uid := job.Annotations[annotationWorkload]; uid != "" && uid != controller.uid && job.admitted() {
+		return uid
+	}
+	owner := kube.OwnerReference{Kind: controller.scope, Name: controller.name, UID: controller.uid, Controller: new(true)}
+	return r.state.Scale(&kube.Pod{ObjectMeta: kube.ObjectMeta{OwnerReferences: []kube.OwnerReference{owner}}}).UID
+}
+
 // resume counts a job that was admitted before this round.
 func (r *Round) resume(job *Job) {
-	c, workload := job.claim(), job.Annotations[annotationWorkload]
+	c := job.claim()
 	pod := r.state.Pod(c.pod.scope, c.pod.name)
 	if !c.pod.is(pod) {
 		pod = nil
 	}
 	if c.damaged || !job.admitted() {
 		c.complete(pod, r.state.Reservation(c.reservation))
-		if workload = ""; pod != nil {
-			workload = r.state.Scale(pod).UID
-		}
 	}
 	var budgets []*kube.PodDisruptionBudget
 	if pod != nil {
 		budgets = r.counted.of(r.state, pod, r.now.Time())
 	}
-	seats := r.seatsOf(&c, workload)
+	seats := r.seatsOf(&c, r.workloadOf(job, c.controller))
 	r.occupy(job, &c, &seats, pod, budgets)
 	r.resumeSibling(job, &c)
 }
