@@ -27,7 +27,7 @@ type agenda struct {
 	byPod map[kube.Key][]kube.Key // the jobs that have ever named each pod
 
 	news, newRoom, newsForArbiter bool
-	nextRound                     int64     // no arbitration before this second
+	nextRound, soonestRound       int64     // no arbitration before this second; before that one for a new job
 	tokensAt                      time.Time // when the bucket of evictQPS is full again
 	pace                          migration.Pace
 
@@ -103,7 +103,11 @@ func (a *agenda) refill() bool {
 	case a.newRoom:
 		a.newRoom = false
 		for _, k := range a.unplaced.list(func(k kube.Key) bool { return !unplaced(a.w.Get(k)) }) {
-			a.push(schedule, k)
+			if t := a.task(schedule, k); t.rested > a.w.clock {
+				a.alarms.arm(t, t.rested)
+			} else {
+				a.enqueue(t)
+			}
 		}
 	case a.news:
 		a.news = false
@@ -122,12 +126,21 @@ func (a *agenda) refill() bool {
 	return true
 }
 
+// longestBackOff is kube-scheduler's, in seconds. What has long found no node is
+// tried less often, since each try judges every node.
+const longestBackOff = 10
+
 // looked hears what a task's turn was.
 func (a *agenda) looked(m *task, t turn) {
-	if m.verb == admit {
-		// While jobs queue for evictQPS, admitting more gains nothing.
-		pause := min(float64(len(a.throttled.members))/a.pace.EvictQPS/2, longestSilence)
-		a.nextRound = max(ceil(a.w.Now().Add(a.pace.Interval)).Unix(), a.w.clock+int64(pause))
+	switch m.verb {
+	case admit:
+		// While jobs queue for evictQPS, admitting more gains nothing. A longer
+		// queue of jobs may pause for longer, so that the rounds cost no more than the moves.
+		pause := min(float64(len(a.throttled.members))/a.pace.EvictQPS/2, max(longestSilence, float64(len(a.recent.order))/200))
+		a.soonestRound = ceil(a.w.Now().Add(a.pace.Interval)).Unix()
+		a.nextRound = max(a.soonestRound, a.w.clock+int64(pause))
+	case schedule:
+		m.rested = a.w.clock + min((a.w.clock-m.since)/8, longestBackOff)
 	}
 	if t.wake.IsZero() {
 		a.alarms.disarm(m)

@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/podmove/podmove/migration"
+	"github.com/podmove/podmove/migration/cluster"
 	"github.com/podmove/podmove/migration/kube"
 	"github.com/podmove/podmove/migration/sim"
 )
@@ -136,4 +138,37 @@ func TestAControllerThatMakesObjectsWithoutEndIsStopped(t *testing.T) {
 	}
 	s.Admit = func(sim.View, []*migration.Job) sim.Plan { return sim.Plan{} }
 	assert.ErrorIs(t, world(t, s).Run(), sim.AlwaysEnds)
+}
+
+func TestAPodThatFitsNowhereIsTriedLessOftenAndStillGetsItsNode(t *testing.T) {
+	s, tries := scenario(nodes(1)), 0
+	s.Schedule = func(state *cluster.State, pod *kube.Pod, fit *cluster.Fit) string {
+		tries++
+		return sim.Schedule(state, pod, fit)
+	}
+	s.Objects = append(s.Objects, &kube.Pod{ObjectMeta: kube.ObjectMeta{Namespace: "shop", Name: "picky"},
+		Spec: kube.PodSpec{NodeSelector: map[string]string{"disk": "ssd"}}})
+	w := world(t, s)
+	relabel := func(disk string) {
+		require.NoError(t, w.Patch(s.Objects[0].Key(), `{"metadata":{"labels":{"disk":"`+disk+`"}}}`))
+	}
+	for i := range 1000 {
+		relabel(strconv.Itoa(i))
+		w.RunFor(time.Second)
+	}
+	assert.Less(t, tries, 150)
+	relabel("ssd")
+	w.RunFor(10 * time.Second)
+	assert.Equal(t, "n1", pods(w)[0].Spec.NodeName)
+}
+
+func TestANewJobIsArbitratedWhileOthersQueueForEvictQPS(t *testing.T) {
+	s := twoJobs(migration.EvictDirectly, 2)
+	s.Config.EvictQPS = new(migration.QPS(0.02))
+	w := world(t, s)
+	w.RunFor(3 * time.Second)
+	_, err := w.Create(job("c", "web-1", migration.EvictDirectly))
+	require.NoError(t, err)
+	w.RunFor(time.Second)
+	assert.NotEmpty(t, w.Job("c").Status.Reason)
 }

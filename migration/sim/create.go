@@ -67,9 +67,9 @@ func (w *World) create(o kube.Object) (kube.Object, error) {
 	if related := w.related(o); related == nil {
 		apidefaults.One(o, w.Now())
 	} else {
-		all := append(related, o)
-		apidefaults.All(all, w.Now())
-		o = all[len(related)]
+		related = append(related, o)
+		apidefaults.All(related, w.Now())
+		o = related[len(related)-1]
 	}
 	w.christen(o)
 	if budget, ok := o.(*kube.PodDisruptionBudget); ok {

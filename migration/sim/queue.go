@@ -55,6 +55,9 @@ type task struct {
 	queued bool
 	armed  bool
 	due    int64 // when its alarm rings, if it is armed
+
+	// For the scheduler: when the object began to wait, and when its back-off ends.
+	since, rested int64
 }
 
 type chore struct {

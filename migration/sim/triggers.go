@@ -86,8 +86,12 @@ func (a *agenda) changed(c change) {
 
 func (a *agenda) place(o kube.Object) {
 	if unplaced(o) {
-		a.unplaced.add(o.Key())
-		a.push(schedule, o.Key())
+		t := a.task(schedule, o.Key())
+		if !a.unplaced.members[t.key] {
+			t.since = a.w.clock
+		}
+		a.unplaced.add(t.key)
+		a.enqueue(t)
 	}
 }
 
@@ -160,7 +164,7 @@ func (a *agenda) noticed(c change) {
 	switch o := c.object().(type) {
 	case *migration.Job:
 		if c.old == nil {
-			a.jobs++
+			a.jobs, a.nextRound = a.jobs+1, a.soonestRound
 		}
 		if old, _ := c.old.(*migration.Job); old == nil || podKey(old) != podKey(o) {
 			a.byPod[podKey(o)] = append(a.byPod[podKey(o)], o.Key())
