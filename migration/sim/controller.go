@@ -42,7 +42,8 @@ type Plan struct {
 }
 
 // Admit is podmove's arbitration, for use in a [Scenario]. It is called at most
-// once a second, with the unfinished jobs and those that a limit may still count.
+// once a second, and less often while evictions queue for evictQPS. It is given
+// the unfinished jobs and those that a limit may still count.
 func Admit(v View, jobs []*migration.Job) Plan {
 	var plan Plan
 	for _, admission := range v.Ledger.Arbitrate(v.Config, v.Cache, jobs, v.Now) {

@@ -6,7 +6,8 @@
 // [World.Run]. The world plays the API server with its Eviction API and garbage
 // collector, Koordinator's scheduler and the stock one, the controllers of
 // Reservations, budgets, ReplicaSets, Deployments and StatefulSets, and the kubelets.
-// Of any other owner, such as a batch Job, it knows only that it replaces lost pods.
+// A batch Job replaces lost pods up to its backoffLimit. Of any other owner the
+// world knows only that it replaces them.
 // An input may be partial: the world does not add the pods that it leaves out.
 //
 // # Faults and invariants
@@ -30,6 +31,6 @@
 //
 // # What it leaves out
 //
-// Schedulers do not preempt, and the stock one respects reserved room. The status
-// of a workload is not kept up to date. Finished jobs and Reservations are kept.
+// Schedulers do not preempt, and taints evict no pods. The status of a workload is
+// not kept up to date, but for a batch Job's failures. Finished jobs and Reservations are kept.
 package sim

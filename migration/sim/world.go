@@ -219,7 +219,7 @@ func (w *World) Patch(key kube.Key, patch string) error {
 }
 
 // Delete deletes an object as a user's request would: a running pod terminates
-// first, finalizers hold the object back, and its dependents follow it.
+// first, finalizers hold the object back, and its dependents follow it, as do a node's pods.
 func (w *World) Delete(key kube.Key) error {
 	w.agenda.excuse()
 	return w.delete(key, new(kube.DeleteOptions))
