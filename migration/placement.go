@@ -49,13 +49,24 @@ func minds(pod *kube.Pod) bool {
 // placementObstacles refuses a move that waiting would not help. A mere lack of
 // room is not that: the Reservation waits for it, and the scheduler has the last word.
 func placementObstacles(cfg *Config, state *cluster.State, pod *kube.Pod, mode Mode) []evict.Reason {
+	_, reasons := place(cfg, state, pod, mode)
+	return reasons
+}
+
+// place is [placementObstacles], and also gives the first node that fits if it looked for one.
+func place(cfg *Config, state *cluster.State, pod *kube.Pod, mode Mode) (*kube.Node, []evict.Reason) {
 	if mode == EvictDirectly || pod.Spec.NodeName == "" || mode == ReservationFirst && plain(pod) {
-		return nil
+		return nil, nil
 	}
 	fit := state.FitMove(MoveOf(cfg, pod, mode))
-	if firstNode(fit, nil) != nil {
-		return nil
+	if node := firstNode(fit, nil); node != nil {
+		return node, nil
 	}
+	return nil, misfitObstacles(fit, pod, mode)
+}
+
+// misfitObstacles judges a move that no node is known to take.
+func misfitObstacles(fit *cluster.Fit, pod *kube.Pod, mode Mode) []evict.Reason {
 	for node, v := range fit.All() {
 		switch {
 		case v.Unknown() && mode == SurgeFirst: // the replacement is its own proof

@@ -213,7 +213,12 @@ func (r *Round) judge(a *applicant, c *candidate) {
 		c.add(r.nodeFitObstacles(pod))
 	}
 	if c.reasons == nil && (c.own || c.reservation == "") {
-		c.add(placementObstacles(r.cfg, r.state, pod, c.mode))
+		node, reasons := place(r.cfg, r.state, pod, c.mode)
+		c.add(reasons)
+		// This spares a search when a sibling comes. A plain pod's destination would be taken for its siblings' too.
+		if node != nil && !plain(pod) {
+			c.destination = node.Name
+		}
 	}
 	if c.reasons == nil {
 		c.add(r.siblingObstacles(pod, c))
