@@ -71,7 +71,7 @@ type Violation struct {
 	Message string
 	// Trace leads from a new world of the same scenario to the violation: give it to
 	// [World.Apply], then call [World.Check]. What a test did to the world by
-	// Create, Patch and Delete is not in it.
+	// Create, Patch, Delete and Send is not in it.
 	Trace []Move
 
 	story []entry // the trace, with what each move did
