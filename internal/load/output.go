@@ -155,9 +155,6 @@ func encode[T string | members | []json.RawMessage](v T) json.RawMessage {
 
 // compact copies valid JSON without the white space between its tokens.
 func compact(text []byte) []byte {
-	if bytes.IndexByte(text, '\n') < 0 {
-		return bytes.Clone(text)
-	}
 	var b bytes.Buffer
 	_ = json.Compact(&b, text)
 	return bytes.Clone(b.Bytes())

@@ -1,11 +1,9 @@
 package load
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/bits"
 	"strings"
 	"unicode/utf8"
 )
@@ -25,27 +23,13 @@ type scanner struct {
 
 // peek skips white space and returns the next byte, or 0 at the end.
 func (s *scanner) peek() byte {
-	if s.pos < len(s.data) && s.data[s.pos] > ' ' {
-		return s.data[s.pos]
-	}
-	return s.skipSpace()
-}
-
-func (s *scanner) skipSpace() byte {
-	const eightSpaces = 0x2020202020202020
-	data, i := s.data, s.pos
-	for i < len(data) {
-		c := data[i]
+	for i, c := range s.data[s.pos:] {
 		if c != ' ' && c != '\n' && c != '\r' && c != '\t' {
-			s.pos = i
+			s.pos += i
 			return c
 		}
-		i++
-		if i+8 <= len(data) { // most of what kubectl prints is indentation
-			i += bits.TrailingZeros64(binary.LittleEndian.Uint64(data[i:])^eightSpaces) / 8
-		}
 	}
-	s.pos = i
+	s.pos = len(s.data)
 	return 0
 }
 

@@ -198,14 +198,7 @@ func (c *converter) number(n *yaml.Node) {
 	c.out = appendString(c.out, n.Value)
 }
 
-func appendString(out []byte, s string) []byte {
-	for i := range len(s) {
-		if !plain[s[i]] {
-			return append(out, encode(s)...)
-		}
-	}
-	return append(append(append(out, '"'), s...), '"')
-}
+func appendString(out []byte, s string) []byte { return append(out, encode(s)...) }
 
 func shorten(path string) string {
 	if len(path) > 80 {
