@@ -33,6 +33,9 @@ func (s *session) plan() (exit, error) {
 	if err != nil {
 		return exitBadInput, err
 	}
+	if s.cfg.DryRun {
+		s.note("dryRun is set, so a controller with this configuration aborts each job of the plan")
+	}
 	r := planReport(p)
 	if s.jobs != "" {
 		if err := writeFile(s.jobs, func(w *bufio.Writer) error { return writeJobs(w, p) }); err != nil {

@@ -43,6 +43,11 @@ func TestNotesOnInput(t *testing.T) {
 	}
 }
 
+func TestAPlanWarnsOfDryRun(t *testing.T) {
+	assert.Contains(t, podmove("dryRun: true", "plan -f cluster.yaml --config - --drain node-1").err, "dryRun is set")
+	assert.Empty(t, podmove("dryRun: false", "plan -f cluster.yaml --config - --drain node-1").err)
+}
+
 func TestAnEvictionShowsWhereTheReplacementWent(t *testing.T) {
 	const job = `
 - kind: PodMigrationJob

@@ -26,6 +26,9 @@ func TestBlockedMessages(t *testing.T) {
 	}{
 		"each mode has its reason": {recreate, "",
 			"not by SurgeFirst, since " + forbidden + "; not by ReservationFirst or EvictDirectly, since " + alone},
+		"a mode that is not meant for the pod has no other reason": {func(s *site) { s.app(statefulSet, "web", 100, stock).on("a1") }, "",
+			"not by SurgeFirst, since pod shop/web-0 is not run by a known Deployment; not by ReservationFirst, since pod shop/web-0 is " +
+				"scheduled by default-scheduler, which knows no Reservations (see schedulerNames); not by EvictDirectly, since " + alone},
 		"no other mode would work than a surge":     {recreate, migration.SurgeFirst, forbidden},
 		"no other mode would work than an eviction": {recreate, migration.EvictDirectly, alone},
 		"a surge would work": {func(s *site) { s.app(deployment, "web", 100).on("a1") }, migration.EvictDirectly,

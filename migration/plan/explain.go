@@ -59,10 +59,10 @@ func (p *planner) barredWays(m *mover, open *way) (text string) {
 }
 
 // inapplicable reports whether the mode is not meant for such a pod at all.
-func (w *way) inapplicable() bool {
-	return slices.ContainsFunc(w.refusal.Reasons, func(r evict.Reason) bool {
-		return r.Code == migration.CodeSchedulerUnsupported || r.Code == migration.CodeSurgeNotDeployment
-	})
+func (w *way) inapplicable() bool { return slices.ContainsFunc(w.refusal.Reasons, notMeantFor) }
+
+func notMeantFor(r evict.Reason) bool {
+	return r.Code == migration.CodeSchedulerUnsupported || r.Code == migration.CodeSurgeNotDeployment
 }
 
 // A shortage is why a pod that may move has nowhere to go.

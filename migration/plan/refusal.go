@@ -24,6 +24,9 @@ func refusals(ways []way) (evict.Code, string) {
 	var texts []string
 	modes := map[string][]string{}
 	for _, w := range ways {
+		if w.inapplicable() { // the other reasons are moot
+			w.refusal.Reasons = slices.DeleteFunc(slices.Clone(w.refusal.Reasons), func(r evict.Reason) bool { return !notMeantFor(r) })
+		}
 		for _, text := range messages(w.refusal) {
 			if modes[text] == nil {
 				texts = append(texts, text)
