@@ -189,6 +189,15 @@ func TestCases(t *testing.T) {
 		want:  []string{"db-0 blocked: NoNodeFits"},
 		says:  "nodeTaintsPolicy",
 	}, {
+		name: "unless the spread honours taints, as the advice says",
+		build: func(s *site) {
+			honour := func(t *kube.PodTemplateSpec) {
+				t.Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = kube.NodeInclusionPolicyHonor
+			}
+			s.app(statefulSet, "db", 100, spread(hostname, 1), honour).on("a1", "b1", "c1")
+		},
+		want: []string{"wave 1: db-0 to b1 by ReservationFirst"},
+	}, {
 		name: "a pod follows the one that it must be near",
 		build: func(s *site) {
 			s.app(deployment, "api", 1000, near("cache")).on("a1")

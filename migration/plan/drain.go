@@ -111,10 +111,13 @@ func (p *planner) drains(node string) bool {
 	return found
 }
 
+// cordon also adds the taint that follows a cordon, by which a topology spread
+// constraint can leave the node out.
 func (p *planner) cordon() {
 	for _, name := range p.drained {
 		node := *p.state.Node(name)
 		node.Spec.Unschedulable = true
+		node.Spec.Taints = append(slices.Clip(node.Spec.Taints), kube.Taint{Key: "node.kubernetes.io/unschedulable", Effect: kube.TaintEffectNoSchedule})
 		p.state.Set(&node)
 	}
 }

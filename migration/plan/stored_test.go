@@ -136,9 +136,7 @@ func TestPlansComeTrueBesideAStoredJob(t *testing.T) {
 		d.opts.Jobs = []*migration.Job{storedJob(pod, rapid.SampledFrom(allModes).Draw(t, "storedMode"))}
 		cordoned := cluster.New(d.objects...)
 		for _, name := range d.opts.Nodes {
-			node := *cordoned.Node(name)
-			node.Spec.Unschedulable = true
-			cordoned.Set(&node)
+			cordoned.Set(cordon(*cordoned.Node(name)))
 		}
 		if migration.NewRound(d.cfg, cordoned, nil, now).Check(d.opts.Jobs[0]).Verdict() == evict.Wait {
 			t.Skip("the plan does not foresee a job that its own moves set free")

@@ -37,9 +37,7 @@ func timeDrain(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 	objects = slices.Clone(objects)
 	for i, o := range objects {
 		if n, ok := o.(*kube.Node); ok && slices.Contains(p.Nodes, n.Name) {
-			cordoned := *n
-			cordoned.Spec.Unschedulable = true
-			objects[i] = &cordoned
+			objects[i] = cordon(*n)
 		}
 	}
 	for _, job := range opts.Jobs {
@@ -112,6 +110,13 @@ func timeDrain(t require.TestingT, cfg *migration.Config, objects []kube.Object,
 	}
 	require.ElementsMatch(t, want, left, story{p, world})
 	return p, last.Sub(at)
+}
+
+// cordon does to a node what kubectl cordon and then the node lifecycle controller do.
+func cordon(n kube.Node) *kube.Node {
+	n.Spec.Unschedulable = true
+	n.Spec.Taints = append(slices.Clip(n.Spec.Taints), kube.Taint{Key: "node.kubernetes.io/unschedulable", Effect: kube.TaintEffectNoSchedule})
+	return &n
 }
 
 // A story tells a plan and what became of it, when a test fails.
