@@ -367,6 +367,12 @@ func TestCases(t *testing.T) {
 		},
 		want: []string{"wave 1: sum-0 to b1 by ReservationFirst", "wave 2: sum-1 to b1 by ReservationFirst", "sum-2 blocked: JobWouldFail"},
 	}, {
+		name: "a StatefulSet's jobs last until each earlier pod is available",
+		build: func(s *site) {
+			s.app(statefulSet, "db", 100, inZone("b")).on("a1", "a1", "a1").owners[0].Spec.MinReadySeconds = 3000
+		},
+		want: []string{"wave 1: db-0 to b1 by ReservationFirst", "wave 2: db-1 to b1 by ReservationFirst", "wave 3: db-2 to b1 by ReservationFirst"},
+	}, {
 		name: "a selector narrows the drain",
 		build: func(s *site) {
 			s.app(deployment, "web", 100, inZone("b")).on("a1")

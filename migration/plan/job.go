@@ -78,17 +78,19 @@ func (p *planner) lasts(m *mover) (end, gone time.Duration) {
 		grace = time.Duration(min(*o.GracePeriodSeconds, 1<<31)) * time.Second
 	}
 	grace = min(max(grace, 0), longestStep)
+	var minReady time.Duration
+	if w := p.state.Workload(m.workload); w != nil && w.Spec.PodManagementPolicy != "Parallel" {
+		minReady = min(time.Duration(max(w.Spec.MinReadySeconds, 0))*time.Second, longestStep)
+	}
 	switch {
 	case m.host == nil:
 		return max(grace, time.Second), max(grace, time.Second)
 	case m.mode == migration.SurgeFirst:
-		var minReady time.Duration
-		if d := p.state.Workload(m.workload); d != nil {
-			minReady = min(time.Duration(max(d.Spec.MinReadySeconds, 0))*time.Second, longestStep)
-		}
 		return p.opts.Startup + minReady, p.opts.Startup + minReady + grace
 	case !m.replacedAtOnce():
-		return grace + p.opts.Startup, grace + p.opts.Startup
+		// A StatefulSet may recreate no pod until the one that moved before it is available.
+		end = max(grace, minReady) + p.opts.Startup
+		return end, end
 	case m.mode == migration.EvictDirectly:
 		return max(p.opts.Startup, grace), max(p.opts.Startup, grace)
 	}
