@@ -2,7 +2,6 @@ package reservation
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/podmove/podmove/migration/kube"
 )
@@ -34,7 +33,15 @@ type Controller struct {
 // Owns reports whether the pod matches one of r's owners. One invalid selector
 // among them shuts out every pod, as it does in the scheduler.
 func (r *Reservation) Owns(pod *kube.Pod) bool {
-	return r != nil && pod != nil && slices.ContainsFunc(r.Spec.Owners, func(o Owner) bool { return o.matches(pod) }) && r.ownersFlaw() == nil
+	if r == nil || pod == nil {
+		return false
+	}
+	for i := range r.Spec.Owners {
+		if r.Spec.Owners[i].matches(pod) {
+			return r.ownersFlaw() == nil
+		}
+	}
+	return false
 }
 
 func (r *Reservation) ownersFlaw() error {
@@ -48,11 +55,11 @@ func (r *Reservation) ownersFlaw() error {
 	return nil
 }
 
-func (o Owner) matches(pod *kube.Pod) bool {
+func (o *Owner) matches(pod *kube.Pod) bool {
 	if o.Object != nil && !refersTo(o.Object, pod) {
 		return false
 	}
-	if c := o.Controller; c != nil && (!allows(c.Namespace, pod.Namespace) || !slices.ContainsFunc(pod.OwnerReferences, c.matches)) {
+	if o.Controller != nil && !o.Controller.owns(pod) {
 		return false
 	}
 	return o.LabelSelector == nil || o.LabelSelector.Matches(pod.Labels)
@@ -62,7 +69,16 @@ func refersTo(ref *kube.ObjectReference, pod *kube.Pod) bool {
 	return allows(ref.UID, pod.UID) && allows(ref.Name, pod.Name) && allows(ref.Namespace, pod.Namespace) && allows(ref.APIVersion, pod.APIVersion)
 }
 
-func (c *Controller) matches(ref kube.OwnerReference) bool {
+func (c *Controller) owns(pod *kube.Pod) bool {
+	for i := range pod.OwnerReferences {
+		if c.matches(&pod.OwnerReferences[i]) {
+			return allows(c.Namespace, pod.Namespace)
+		}
+	}
+	return false
+}
+
+func (c *Controller) matches(ref *kube.OwnerReference) bool {
 	return allows(c.UID, ref.UID) && allows(c.Name, ref.Name) && allows(c.Kind, ref.Kind) && allows(c.APIVersion, ref.APIVersion) &&
 		(c.Controller == nil || ref.Controller != nil && *ref.Controller == *c.Controller)
 }

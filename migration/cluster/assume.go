@@ -30,13 +30,21 @@ func (s *State) Assume(p *kube.Pod, node, reservationUID string, now time.Time) 
 	if p == nil {
 		return fmt.Errorf("assuming a pod: %w", ErrNotFound)
 	}
-	if has := s.placeOf(p); has != nil {
+	ns := s.namespaces[p.Namespace]
+	if has := ns.placeOf(p); has != nil {
 		if has.nodeName == node && has.allocatedTo == reservationUID {
 			return nil
 		}
 		return fmt.Errorf("assuming %v on node %s: %w: node %s, Reservation UID %q", p.Key(), node, ErrConflict, has.nodeName, has.allocatedTo)
 	}
-	guest := &pod{obj: p, role: roleAssumed, resident: true, nodeName: node, allocatedTo: reservationUID, requests: s.resources.requests(p)}
+	guest := s.spare
+	if s.spare = nil; guest == nil {
+		guest = new(pod)
+	}
+	*guest = pod{
+		obj: p, role: roleAssumed, resident: true, namespace: ns, nodeName: node, node: s.node(node),
+		allocatedTo: reservationUID, requests: s.resources.requests(p),
+	}
 	if err := s.refusal(guest, now); err != nil {
 		return fmt.Errorf("assuming %v on node %s: %w", p.Key(), node, err)
 	}
@@ -51,13 +59,14 @@ func (s *State) Forget(p *kube.Pod) {
 		return
 	}
 	if guest := s.assumed(p); guest != nil {
-		s.change(guest, nil)
+		if s.change(guest, nil); s.tries == 0 { // else the log has it
+			s.spare = guest
+		}
 	}
 }
 
 // placeOf returns the entry of a pod that is assumed or bound, or nil.
-func (s *State) placeOf(p *kube.Pod) *pod {
-	ns := s.namespaces[p.Namespace]
+func (ns *namespace) placeOf(p *kube.Pod) *pod {
 	if ns == nil {
 		return nil
 	}
@@ -75,7 +84,7 @@ func (s *State) assumed(p *kube.Pod) *pod {
 }
 
 func (s *State) refusal(p *pod, now time.Time) error {
-	n := s.node(p.nodeName)
+	n := p.node
 	if n == nil {
 		return fmt.Errorf("the node was %w", ErrNotFound)
 	}

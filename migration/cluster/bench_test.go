@@ -75,7 +75,7 @@ func findReservation(tb testing.TB, reservations int, byLabel bool) func() {
 func TestAllocations(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(10, matchNodes(t, 60, 28)), "MatchNodes")
 	assert.LessOrEqual(t, testing.AllocsPerRun(10, fitNone(t, 60)), 1.0, "FitNone")
-	assert.LessOrEqual(t, testing.AllocsPerRun(10, assumeForget(t, 60)), 1.0, "AssumeForget")
+	assert.Zero(t, testing.AllocsPerRun(10, assumeForget(t, 60)), "AssumeForget")
 	assert.LessOrEqual(t, testing.AllocsPerRun(10, findReservation(t, 60, false)), 1.0, "FindReservation by controller")
 	assert.LessOrEqual(t, testing.AllocsPerRun(10, findReservation(t, 60, true)), 1.0, "FindReservation by label")
 }

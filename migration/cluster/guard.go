@@ -78,6 +78,9 @@ func (s *State) count(p *pod, delta int32) {
 			bump(&g.counts, domain, delta)
 		}
 	}
+	if len(s.tallies.byLabel) == 0 {
+		return
+	}
 	for _, namespace := range [...]string{p.obj.Namespace, everywhere} {
 		s.tallies.byLabel.candidates(namespace, p.obj.Labels, func(t *tally) { t.count(s, p, delta) })
 	}

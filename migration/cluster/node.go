@@ -57,8 +57,10 @@ func (s *State) acquireNode(name string) *node {
 	return n
 }
 
+func (n *node) empty() bool { return n.obj == nil && len(n.pods)+len(n.nominees) == 0 }
+
 func (s *State) releaseNode(n *node) {
-	if n.obj == nil && len(n.pods)+len(n.nominees) == 0 {
+	if n.empty() {
 		delete(s.nodes, n.name)
 	}
 }

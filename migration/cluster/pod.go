@@ -15,8 +15,8 @@ type pod struct {
 	role        role
 	resident    bool       // it takes room: it has a node and has not finished
 	nodeName    string     // differs from obj's for an assumed pod
-	node        *node      // set while linked, if nodeName is
-	namespace   *namespace // set while linked
+	node        *node      // right while linked; nil if nodeName is empty
+	namespace   *namespace // right while linked
 	seat        int        // its index in node.pods
 	serial      uint64     // the version of the State that linked it, which no other pod shares
 	requests    amounts
@@ -84,14 +84,23 @@ func (s *State) compilePod(obj *kube.Pod) *pod {
 	return p
 }
 
-func (p *pod) link(s *State) {
-	ns := s.namespaces[p.obj.Namespace]
+func (s *State) acquireNamespace(name string) *namespace {
+	ns := s.namespaces[name]
 	if ns == nil {
 		ns = new(namespace)
-		put(&s.namespaces, p.obj.Namespace, ns)
+		put(&s.namespaces, name, ns)
 	}
-	p.serial, p.namespace = s.version, ns
-	ns.add(p)
+	return ns
+}
+
+// link looks up the pod's namespace and node unless it has them already. One that
+// is empty has left the State for good.
+func (p *pod) link(s *State) {
+	if p.namespace == nil || p.namespace.size() == 0 {
+		p.namespace = s.acquireNamespace(p.obj.Namespace)
+	}
+	p.serial = s.version
+	p.namespace.add(p)
 	s.podCount++
 	if p.role == roleStored {
 		s.editOwner(controllerUID(&p.obj.ObjectMeta), func(o *owner) {
@@ -100,7 +109,9 @@ func (p *pod) link(s *State) {
 		})
 	}
 	if p.nodeName != "" {
-		p.node = s.acquireNode(p.nodeName)
+		if p.node == nil || p.node.empty() {
+			p.node = s.acquireNode(p.nodeName)
+		}
 		p.node.add(p)
 	} else if !p.obj.Finished() {
 		s.pending.add(p)
@@ -130,7 +141,6 @@ func (p *pod) unlink(s *State) {
 			s.settle(n)
 		}
 		s.releaseNode(n)
-		p.node = nil
 	} else {
 		s.pending.remove(p)
 		s.removeNominee(p)

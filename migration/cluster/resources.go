@@ -99,6 +99,9 @@ func (a *amounts) get(r resource) int64 {
 	return a.getExtra(r)
 }
 
+// getExtra is kept out of line so that get is inlined.
+//
+//go:noinline
 func (a *amounts) getExtra(r resource) int64 {
 	if i, ok := a.search(r); ok {
 		return a.extra[i].units
@@ -145,22 +148,29 @@ func (a *amounts) all(yield func(resource, int64) bool) {
 }
 
 func (a *amounts) add(b *amounts) {
-	for r, n := range b.all {
-		sum := a.at(r)
-		*sum = plus(*sum, n)
+	for r, n := range &b.common {
+		a.common[r] = plus(a.common[r], n)
+	}
+	for _, x := range b.extra {
+		sum := a.at(x.resource)
+		*sum = plus(*sum, x.units)
 	}
 }
 
 // subtract undoes add. It returns false if a sum has saturated, and so is lost.
 func (a *amounts) subtract(b *amounts) bool {
-	for r, n := range b.all {
-		sum := a.at(r)
-		if *sum == math.MaxInt64 {
-			return false
-		}
+	exact := true
+	take := func(sum *int64, n int64) {
+		exact = exact && (n == 0 || *sum < math.MaxInt64)
 		*sum -= n
 	}
-	return true
+	for r, n := range &b.common {
+		take(&a.common[r], n)
+	}
+	for _, x := range b.extra {
+		take(a.at(x.resource), x.units)
+	}
+	return exact
 }
 
 // plus adds b, which is not negative, to a, and stops at the largest int64.

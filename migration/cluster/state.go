@@ -44,6 +44,7 @@ type State struct {
 	scratch  []byte    // for the keys of guards, regions and tallies
 	buffers  [3]bitset // for match
 	wants    []amount  // for Assume
+	spare    *pod      // for Assume: the entry of the last pod that was forgotten
 	log      []change
 	tries    int // how many calls of Try are running
 }

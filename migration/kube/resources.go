@@ -54,7 +54,10 @@ func (p *Pod) AppendRequests(dst []Request) []Request {
 			}
 		}
 	}
-	list := total.mergeList(p.Spec.Overhead, Quantity.Add).list
+	if len(p.Spec.Overhead) > 0 {
+		total = total.mergeList(p.Spec.Overhead, Quantity.Add)
+	}
+	list := total.list
 	few.Sort(list, func(a, b Request) int { return strings.Compare(a.Name, b.Name) })
 	return append(dst, list...)
 }
@@ -147,11 +150,20 @@ func (a amounts) mergeAll(b amounts, combine func(old, next Quantity) Quantity) 
 }
 
 func (a amounts) mergeList(list ResourceList, combine func(old, next Quantity) Quantity) amounts {
-	if len(list) == 0 {
+	// Most lists have only these two, and looking them up is cheaper than ranging over a map.
+	rest := len(list)
+	for _, name := range [...]string{ResourceCPU, ResourceMemory} {
+		if q, ok := list[name]; ok {
+			a, rest = a.merge(name, q, combine), rest-1
+		}
+	}
+	if rest == 0 {
 		return a
 	}
 	for name, q := range list {
-		a = a.merge(name, q, combine)
+		if name != ResourceCPU && name != ResourceMemory {
+			a = a.merge(name, q, combine)
+		}
 	}
 	return a
 }
