@@ -153,6 +153,13 @@ var shapes = []shape{
 			honoursTaints(&t.Spec.TopologySpreadConstraints[1]) // or the drained nodes hold the others back
 		}})
 	}},
+	{"honouring", func(n int) (*fixture.Cluster, []kube.Object) {
+		return plain(fixture.Shape{Nodes: n, Edit: func(d int, t *kube.PodTemplateSpec) {
+			fixture.Spread(d, t)
+			honoursTaints(&t.Spec.TopologySpreadConstraints[0])
+			honoursTaints(&t.Spec.TopologySpreadConstraints[1])
+		}})
+	}},
 	{"budgets", func(n int) (*fixture.Cluster, []kube.Object) {
 		c, all := plain(fixture.Shape{Nodes: n, Namespaces: 1})
 		for _, d := range c.Deployments {
@@ -189,6 +196,8 @@ func BenchmarkShapes(b *testing.B) {
 				s := cluster.New(all...)
 				b.Run("Drain", func(b *testing.B) { measure(b, drain(b, s, c)) })
 				b.Run("Churn", func(b *testing.B) { measure(b, informerChurn(s, c)) })
+				b.Run("Turnover", func(b *testing.B) { measure(b, turnover(s, c)) })
+				b.Run("Taint", func(b *testing.B) { measure(b, taintAndAsk(s, c)) })
 			})
 		}
 	}
@@ -248,5 +257,41 @@ func informerChurn(s *cluster.State, c *fixture.Cluster) func() {
 			s.Set(p)
 			s.Set(c.Nodes[i])
 		}
+	}
+}
+
+// turnover takes away and brings back a tenth of the nodes, one at a time, and asks
+// after each event where a pod would go.
+func turnover(s *cluster.State, c *fixture.Cluster) func() {
+	picks := c.Picks(len(c.Nodes) / 10)
+	return func() {
+		for i, p := range picks {
+			fit := s.Fit(p.Successor())
+			s.Delete(c.Nodes[10*i])
+			fit.Best()
+			s.Set(c.Nodes[10*i])
+			fit.Best()
+		}
+	}
+}
+
+// taintAndAsk taints a tenth of the nodes, and lifts the taints. Each time it asks
+// where as many pods would go.
+func taintAndAsk(s *cluster.State, c *fixture.Cluster) func() {
+	picks := c.Picks(len(c.Nodes) / 10)
+	ask := func() {
+		for _, p := range picks {
+			s.Fit(p.Successor()).Best()
+		}
+	}
+	return func() {
+		s.Try(func() bool {
+			for i := range picks {
+				s.Set(with(c.Nodes[10*i], tainted))
+			}
+			ask()
+			return false
+		})
+		ask()
 	}
 }

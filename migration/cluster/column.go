@@ -64,11 +64,14 @@ type word struct {
 	bits  uint64
 }
 
-// trimColumns bounds the columns. It runs between queries, because a region is
-// right only while all its columns are there to show which labels matter.
+// dropCaches drops the three together: a tally rests on its region, and both on
+// the columns, which show what labels matter to them.
+func (s *State) dropCaches() { s.columns, s.regions, s.tallies = nil, nil, tallyIndex{} }
+
+// trimColumns bounds the columns. It runs between queries.
 func (s *State) trimColumns() {
 	if len(s.columns) > maxColumns {
-		s.columns, s.regions = nil, nil
+		s.dropCaches()
 	}
 }
 
@@ -140,4 +143,21 @@ func (c *column) domains(set bitset) (n int) {
 		}
 	}
 	return n
+}
+
+// gain returns how many more domains a set has now that a node, which has the
+// label, has joined or left it.
+func (c *column) gain(set bitset, n *node) int {
+	for _, w := range c.values[c.bySlot[n.slot]].nodes {
+		if w.index == n.slot>>6 {
+			w.bits &^= 1 << (n.slot & 63)
+		}
+		if set[w.index]&w.bits != 0 {
+			return 0
+		}
+	}
+	if set.has(n.slot) {
+		return +1
+	}
+	return -1
 }

@@ -83,43 +83,68 @@ func (spec *nodeSpec) link(s *State) {
 	s.present.flip(n.slot)
 	n.adopt(s, spec)
 	s.order.add(n)
-	s.regions = nil
-	s.reshape(n, +1)
+	s.enter(n)
 }
 
 func (spec *nodeSpec) unlink(s *State) {
 	n := s.nodes[spec.obj.Name]
-	s.reshape(n, -1)
+	s.leave(n)
 	s.order.remove(n)
 	s.unrank(n)
-	s.regions = nil
 	s.present.flip(n.slot)
 	s.slots[n.slot], s.vacant = nil, append(s.vacant, n.slot)
 	n.spec, n.obj = nil, nil
 	s.releaseNode(n)
 }
 
-// update moves the node between domains only if its labels have changed, and
-// keeps the regions that the change cannot bear on.
 func (spec *nodeSpec) update(s *State) {
 	n := s.nodes[spec.obj.Name]
-	if !slices.Equal(n.taints, spec.obj.Spec.Taints) {
-		maps.DeleteFunc(s.regions, func(_ string, r *region) bool { return r.taints })
-	}
-	was, now := n.obj.Labels, spec.obj.Labels
-	if maps.Equal(was, now) {
+	if s.relabels(n, spec.obj.Labels) || s.retaints(n, spec.obj.Spec.Taints) {
+		s.leave(n)
 		n.adopt(s, spec)
-		return
+		s.enter(n)
+	} else {
+		n.adopt(s, spec)
+	}
+}
+
+// relabels notes a node's new labels, and reports whether any count rests on one that differs.
+func (s *State) relabels(n *node, now map[string]string) bool {
+	was := n.obj.Labels
+	if maps.Equal(was, now) {
+		return false
+	}
+	s.shape++
+	differs := func(key string) bool {
+		before, had := was[key]
+		after, has := now[key]
+		return before != after || had != has
 	}
 	for key := range s.columns {
-		before, had := was[key]
-		if after, has := now[key]; before != after || had != has {
-			s.regions = nil
+		if differs(key) {
+			return true
 		}
 	}
-	s.reshape(n, -1)
-	n.adopt(s, spec)
-	s.reshape(n, +1)
+	for _, p := range n.pods {
+		for _, g := range p.guards {
+			if differs(g.topologyKey) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// retaints reports whether new taints may move a node into a region or out of one.
+func (s *State) retaints(n *node, now []kube.Taint) bool {
+	if !slices.Equal(n.taints, now) {
+		for _, r := range s.regions {
+			if r.taints {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (n *node) adopt(s *State, spec *nodeSpec) {
@@ -128,20 +153,33 @@ func (n *node) adopt(s *State, spec *nodeSpec) {
 	s.settle(n)
 }
 
-// reshape enters a node, with its residents, in the domains that its labels
-// name, or takes it out of them.
-func (s *State) reshape(n *node, delta int32) {
+// enter puts a node, with its residents, in the domains that its labels name.
+func (s *State) enter(n *node) {
 	s.shape++
-	for key, c := range s.columns {
-		if delta < 0 {
-			c.remove(n)
-		} else if c.add(n); len(c.values) > 2*len(s.slots)+64 {
-			delete(s.columns, key) // most of its values are no longer in use
-			s.regions = nil
+	for _, c := range s.columns {
+		if c.add(n); len(c.values) > 2*len(s.slots)+64 {
+			s.dropCaches() // most of its values are no longer in use
 		}
 	}
+	for _, r := range s.regions {
+		r.enter(s, n)
+	}
 	for p := range n.residents {
-		s.count(p, delta)
+		s.count(p, +1)
+	}
+}
+
+// leave undoes enter.
+func (s *State) leave(n *node) {
+	s.shape++
+	for p := range n.residents {
+		s.count(p, -1)
+	}
+	for _, r := range s.regions {
+		r.leave(s, n)
+	}
+	for _, c := range s.columns {
+		c.remove(n)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/podmove/podmove/affinity"
 	"github.com/podmove/podmove/migration/kube"
 )
 
@@ -33,82 +32,6 @@ func (c *spread) settle() {
 func (c *spread) allows(n *node) bool {
 	count, ok := c.at(n)
 	return ok && count <= c.most
-}
-
-// A scope says which nodes a spread constraint counts, leaving aside their names:
-// Reservations that differ only in the nodes that they avoid share one tally.
-type scope struct {
-	pod              *kube.Pod
-	matcher          affinity.Matcher
-	affinity, taints bool // whether these are honoured
-}
-
-func hard(c *kube.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == kube.DoNotSchedule }
-
-func (sc *scope) digest(d digest) digest {
-	spec := &sc.pod.Spec
-	for i := range spec.TopologySpreadConstraints {
-		if c := &spec.TopologySpreadConstraints[i]; hard(c) {
-			d = d.flag(true).text(c.TopologyKey)
-		}
-	}
-	if d = d.flag(false).flag(sc.affinity); sc.affinity {
-		d = d.labels(spec.NodeSelector).nodeSelector(affinity.Required(spec))
-	}
-	if d = d.flag(sc.taints); sc.taints {
-		d = d.tolerations(spec.Tolerations)
-	}
-	return d
-}
-
-// admits applies all of the scope but node affinity.
-func (sc *scope) admits(s *State, n *node) bool {
-	spec := &sc.pod.Spec
-	for i := range spec.TopologySpreadConstraints {
-		if c := &spec.TopologySpreadConstraints[i]; hard(c) && s.column(c.TopologyKey).bySlot[n.slot] == 0 {
-			return false
-		}
-	}
-	return !sc.taints || affinity.Untolerated(spec.Tolerations, n.taints) == nil
-}
-
-// maxRegions bounds the memory of regions that no pod asks for any more.
-const maxRegions = 4096
-
-// A region is the nodes of a scope. The workloads that have the same scope share it.
-type region struct {
-	nodes   bitset
-	domains map[string]int // by topology key
-	taints  bool           // it depends on the nodes' taints
-}
-
-func (s *State) region(id []byte, sc *scope) *region {
-	if r := s.regions[string(id)]; r != nil {
-		return r
-	}
-	if len(s.regions) >= maxRegions {
-		s.regions = nil
-	}
-	r := &region{nodes: slices.Clone(s.present), taints: sc.taints}
-	if sc.affinity {
-		r.nodes = s.match(r.nodes, sc.matcher, stranger)
-	}
-	for slot := range r.nodes.all {
-		if !sc.admits(s, s.slots[slot]) {
-			r.nodes.flip(slot)
-		}
-	}
-	put(&s.regions, string(id), r)
-	return r
-}
-
-func (r *region) domainsOf(c *column) int {
-	n, ok := r.domains[c.key]
-	if !ok {
-		n = c.domains(r.nodes)
-		put(&r.domains, c.key, n)
-	}
-	return n
 }
 
 func (f *Fit) compileSpread(changes []shift) {
@@ -150,14 +73,12 @@ func (f *Fit) spreadView(t *tally, sc *scope, changes []shift) (view, int) {
 			if !sc.admits(s, n) {
 				continue
 			}
-			domain := &v.column.values[v.column.bySlot[n.slot]]
-			delta, before := int32(+1), domain.meets(nodes)
+			delta := int32(+1)
 			if nodes.has(n.slot) {
 				delta = -1
 			}
-			if nodes.flip(n.slot); domain.meets(nodes) != before {
-				domains += int(delta)
-			}
+			nodes.flip(n.slot)
+			domains += v.column.gain(nodes, n)
 			for p := range n.residents {
 				if t.matches(s, p.obj) {
 					v.shift(n, delta)

@@ -45,9 +45,6 @@ func (s *State) tally(terms []term, topologyKey string, within *scope) *tally {
 		t = &tally{terms: slices.Clone(terms), topologyKey: topologyKey, region: nodes}
 		s.buildTally(string(id), t)
 	}
-	if t.region != nodes {
-		t.rescope(s, nodes)
-	}
 	return t
 }
 
@@ -57,6 +54,7 @@ func (s *State) buildTally(id string, t *tally) {
 		*ix = tallyIndex{} // most belong to workloads that are gone
 	}
 	put(&ix.byID, id, t)
+	s.column(t.topologyKey) // so that a change of that label is noticed
 	for i := range t.terms {
 		if t.err == nil {
 			t.err = t.terms[i].validate()
@@ -130,26 +128,4 @@ func (t *tally) count(s *State, p *pod, delta int32) {
 	if now > 0 {
 		bump(&t.levels, now, +1)
 	}
-}
-
-// rescope recounts the nodes that are in only one of the old region and the new.
-func (t *tally) rescope(s *State, to *region) {
-	recount := func(in, notIn bitset, delta int32) {
-		for i, word := range in {
-			if i < len(notIn) {
-				word &^= notIn[i]
-			}
-			for bit := range (bitset{word}).all {
-				if n := s.slots[i<<6+int(bit)]; n != nil {
-					for p := range n.residents {
-						t.count(s, p, delta)
-					}
-				}
-			}
-		}
-	}
-	from := t.region
-	recount(from.nodes, to.nodes, -1)
-	t.region = to
-	recount(to.nodes, from.nodes, +1)
 }
