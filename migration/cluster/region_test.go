@@ -42,10 +42,13 @@ func TestCountsOutlastTheirDroppedRegion(t *testing.T) {
 	s := threeNodes(pod("web-0", "a"))
 	spread := spreads("zone", "app=web", honoursTaints)
 	f := s.Fit(pod("web-9", "", spread))
-	require.Equal(t, "Spread Spread ok", rules(f))
-	for i := range 4200 {
+	for i := range 4110 {
 		s.Fit(pod("web-8", "", spread, func(p *kube.Pod) { p.Spec.Tolerations = []kube.Toleration{{Key: fmt.Sprint(i)}} })).On("a")
+		if i > 4050 { // around the bound
+			s.Set(node("a", "zone=1", tainted))
+			require.Equal(t, "Taint ok ok", rules(f))
+			s.Set(node("a", "zone=1"))
+			require.Equal(t, "Spread Spread ok", rules(f))
+		}
 	}
-	s.Set(node("a", "zone=1", tainted))
-	require.Equal(t, "Taint ok ok", rules(f))
 }

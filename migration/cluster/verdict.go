@@ -93,6 +93,10 @@ func (v Verdict) under(rule Rule) Verdict {
 	return Verdict{rule: rule, cause: v.rule, detail: v.detail}
 }
 
+func (v Verdict) compare(w Verdict) int {
+	return cmp.Or(int(v.rule)-int(w.rule), int(v.cause)-int(w.cause), strings.Compare(v.detail, w.detail))
+}
+
 // Fits reports whether the node is known to take the pod.
 func (v Verdict) Fits() bool { return v.rule == RuleNone }
 
@@ -150,7 +154,7 @@ func (f *Fit) Summary() string {
 	reasons := slices.Collect(maps.Keys(counts))
 	sort.Slice(reasons, func(i, j int) bool {
 		a, b := reasons[i], reasons[j]
-		return cmp.Or(counts[b]-counts[a], cmp.Compare(a.rule, b.rule), cmp.Compare(a.cause, b.cause), strings.Compare(a.detail, b.detail)) < 0
+		return cmp.Or(counts[b]-counts[a], a.compare(b)) < 0
 	})
 	separator := ": "
 	for _, v := range reasons[:min(len(reasons), maxReasons)] {

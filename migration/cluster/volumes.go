@@ -2,10 +2,10 @@ package cluster
 
 import (
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/podmove/podmove/affinity"
+	"github.com/podmove/podmove/internal/few"
 	"github.com/podmove/podmove/migration/kube"
 )
 
@@ -56,9 +56,7 @@ func (f *Fit) compileVolumes() {
 	if f.state.csiNodes > 0 {
 		f.disks = f.state.appendDisks(nil, new(attachments), p)
 	}
-	if reaches := f.reaches; len(reaches) > 1 {
-		sort.SliceStable(reaches, func(i, j int) bool { return reaches[i].broken.rule < reaches[j].broken.rule })
-	}
+	few.Sort(f.reaches, func(a, b reach) int { return a.broken.compare(b.broken) })
 }
 
 // compileClaim returns the claim of that name, or nil.
