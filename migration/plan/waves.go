@@ -21,6 +21,7 @@ type rehearsal struct {
 	given   int              // how many of those are stored
 	recent  []*runner        // those whose jobs may still count
 	ready   []*runner        // they wait for nothing but admission; in the order of arbitration
+	busy    [len(limits)]int // of each kind, the scopes that have runners left
 	waves   int
 	flawed  bool // some move never got its turn
 
@@ -48,6 +49,7 @@ type scope struct {
 	left    int           // its runners that have not been admitted
 	latest  *runner       // of those that have
 	heldIn  int           // the last round in which it was found to be used up
+	metIn   int           // the last round that counted it as held
 	drawnIn int           // the last wave that had one of its jobs
 	until   time.Duration // its rate limit admits nothing before
 	paced   bool          // and nothing else stood in the way
@@ -98,6 +100,7 @@ func (r *rehearsal) enlist(movers []*mover) {
 		for k, name := range [len(limits)]string{"", m.pod.Spec.NodeName, m.pod.Namespace, cmp.Or(m.workload, m.job.Name)} {
 			if scopes[k][name] == nil {
 				scopes[k][name] = new(scope)
+				r.busy[k]++
 			}
 			n.scopes[k] = scopes[k][name]
 			n.scopes[k].left++
@@ -154,12 +157,19 @@ func (r *rehearsal) wave() {
 func (r *rehearsal) arbitrate() (admitted []*runner) {
 	r.round++
 	r.wake, r.soon = never, never
+	var held [len(limits)]int // of each kind, the scopes that admit nothing
 	arbiter := migration.NewRound(r.cfg, r.state, r.jobs(), r.now.Add(r.clock))
 	for _, n := range r.ready {
-		if n.scopes[global].heldIn == r.round {
-			break
+		if n.done {
+			continue
 		}
-		if n.done || slices.ContainsFunc(n.scopes[:], r.holds) {
+		if k := slices.IndexFunc(n.scopes[:], r.holds); k >= 0 {
+			if s := n.scopes[k]; s.metIn < r.round {
+				s.metIn, held[k] = r.round, held[k]+1
+			}
+			if held[k] == r.busy[k] { // the rest need not be looked at
+				break
+			}
 			continue
 		}
 		n.job.Spec.Mode = n.mode
@@ -170,8 +180,11 @@ func (r *rehearsal) arbitrate() (admitted []*runner) {
 		}
 		n.done, n.record, admitted = true, a.Patch().Job, append(admitted, n)
 		r.recent = append(r.recent, n)
-		for _, s := range n.scopes {
+		for k, s := range n.scopes {
 			s.drawnIn, s.left, s.latest = r.waves+1, s.left-1, n
+			if s.left == 0 {
+				r.busy[k]--
+			}
 		}
 	}
 	return admitted
