@@ -84,6 +84,22 @@ func firstFit(s *site, sources []string) (placed int) {
 	return placed
 }
 
+// shares returns the percentages that the plan and first fit place, of at least so many pods.
+func (k packing) shares(t *testing.T, enough int) (planned, firstFitted float64) {
+	t.Helper()
+	var pods, placed, naive int
+	for seed := uint64(1); pods < enough; seed++ {
+		s, sources := k.build(seed)
+		p, err := plan.Drain(nil, cluster.New(s.objects...), plan.Options{Nodes: sources}, now)
+		require.NoError(t, err)
+		requireFits(t, s, p)
+		pods, placed, naive = pods+len(p.Moves)+len(p.Blocked), placed+len(p.Moves), naive+firstFit(s, sources)
+	}
+	planned, firstFitted = 100*float64(placed)/float64(pods), 100*float64(naive)/float64(pods)
+	t.Logf("of %d pods, the plan places %.2f%% and first fit %.2f%%", pods, planned, firstFitted)
+	return planned, firstFitted
+}
+
 func TestKnownPackings(t *testing.T) {
 	enough := 400
 	if os.Getenv("PODMOVE_LONG") != "" {
@@ -99,18 +115,9 @@ func TestKnownPackings(t *testing.T) {
 		{name: "large", hosts: 200, pods: 3, skewed: true},
 	} {
 		t.Run(k.name, func(t *testing.T) {
-			var pods, placed, naive int
-			for seed := uint64(1); pods < enough; seed++ {
-				s, sources := k.build(seed)
-				p, err := plan.Drain(nil, cluster.New(s.objects...), plan.Options{Nodes: sources}, now)
-				require.NoError(t, err)
-				requireFits(t, s, p)
-				pods, placed, naive = pods+len(p.Moves)+len(p.Blocked), placed+len(p.Moves), naive+firstFit(s, sources)
-			}
-			share := func(n int) float64 { return 100 * float64(n) / float64(pods) }
-			t.Logf("of %d pods, the plan places %.2f%% and first fit %.2f%%", pods, share(placed), share(naive))
-			require.GreaterOrEqual(t, share(placed), 99.5)
-			require.Less(t, share(naive), 99.0, "the instances are too easy to show anything")
+			placed, naive := k.shares(t, enough)
+			require.GreaterOrEqual(t, placed, 99.5)
+			require.Less(t, naive, 99.0, "the instances are too easy to show anything")
 		})
 	}
 }
@@ -125,6 +132,17 @@ func TestKnownPackingsOnTheStockScheduler(t *testing.T) {
 	}
 	t.Logf("of %d pods, the plan places %d and first fit %d", pods, placed, naive)
 	require.Greater(t, placed, naive)
+}
+
+func TestLopsidedPackingsOnTheStockScheduler(t *testing.T) {
+	if os.Getenv("PODMOVE_LONG") == "" {
+		t.Skip("PODMOVE_LONG is not set")
+	}
+	for _, k := range []packing{{hosts: 50, pods: 12}, {hosts: 20, pods: 3}, {hosts: 10, pods: 6, rules: true}} {
+		k.skewed, k.options = true, []option{stock}
+		placed, naive := k.shares(t, 1500)
+		require.Greater(t, placed, naive)
+	}
 }
 
 func TestATightPackingComesTrue(t *testing.T) {
