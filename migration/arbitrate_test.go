@@ -301,3 +301,25 @@ func TestALostAdmissionIsNotRepeatedOnceARuleForbidsIt(t *testing.T) {
 	ledger.Arbitrate(r.cfg, r.state, r.all(), r.now)
 	assert.Empty(t, ledger, "the job holds no slot")
 }
+
+func TestAStartRewritesOnlyTheHeadOfItsQueue(t *testing.T) {
+	for _, scope := range []string{"workload", "namespace"} {
+		r := newRig(t)
+		r.configure(`{"maxMigratingPerNode": 0, "maxMigratingPerWorkload": 20, "maxUnavailablePerWorkload": 20,
+			"objectLimiters": {"` + scope + `": {"duration": "1m", "maxMigrating": 1}}}`)
+		r.workload(kube.KindDeployment, "web", slices.Repeat([]string{"a"}, 30)...)
+		for i := range 20 {
+			r.submit(fmt.Sprint("job", i), fmt.Sprint("web-", i), `{"spec": {"ttl": "1h"}}`)
+		}
+		r.run()
+		var written []string
+		for _, a := range migration.Arbitrate(r.cfg, r.state, r.all(), r.now.Add(time.Minute)) {
+			if p := a.Patch(); p != nil && a.Decision.Verdict() == evict.Wait {
+				written = append(written, p.Job.Status.Message)
+			}
+			assert.True(t, a.Decision.Verdict() == evict.Allow || a.WakeAt.Equal(r.now.Add(2*time.Minute)))
+		}
+		require.Len(t, written, 1, scope)
+		assert.Contains(t, written[0], kube.At(r.now.Add(2*time.Minute)).String())
+	}
+}

@@ -41,6 +41,7 @@ type Round struct {
 	selected   []string                   // likewise
 	byHash     map[string][]*kube.Service // by namespace; likewise
 	counted    countedBudgets
+	gaps       gaps
 }
 
 // NewRound counts the jobs, which must be all the stored ones.
@@ -52,7 +53,7 @@ func NewRound(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) *Ro
 	}
 	r := &Round{
 		cfg: cfg, state: state, jobs: jobs, now: kube.At(now), window: cfg.RateWindow(), seed: maphash.MakeSeed(),
-		siblings: make(map[string]*family, room), budgets: map[kube.Key]int{}, counted: countedBudgets{},
+		siblings: make(map[string]*family, room), budgets: map[kube.Key]int{}, counted: countedBudgets{}, gaps: gaps{},
 	}
 	r.nodes.reserve(room)
 	r.workloads.reserve(room)
@@ -123,6 +124,9 @@ func (r *Round) admit(a *applicant, answer *Admission) {
 	job, pod := a.job, a.pod
 	answer.Job, answer.Decision, answer.now, answer.pod = job, decide(c.reasons), r.now, pod
 	if c.reasons != nil {
+		if !job.Spec.Paused {
+			r.lineUp(&c)
+		}
 		answer.WakeAt = firstLapse(c.reasons)
 		return
 	}
@@ -199,7 +203,7 @@ func (r *Round) judge(a *applicant, c *candidate) {
 	facts.StaysUp, facts.Budgeted = c.surges() || c.unscheduled, len(c.budgets) > 0
 
 	c.add(evict.Check(policy, pod, facts).Reasons)
-	c.add(ownerObstacles(r.cfg, r.state, job, pod, c.mode, facts.Waiver, int(workload.moving)))
+	c.add(ownerObstacles(r.cfg, r.state, job, pod, c.mode, facts.Waiver, int(workload.moving), r.gaps))
 	c.add(r.modeObstacles(pod, c))
 	c.add(r.turnObstacles(job, c))
 	if len(c.budgets) > 0 && !c.unscheduled {

@@ -149,7 +149,7 @@ func (r *Round) canAvoid(s *sibling, pod *kube.Pod, c *candidate) bool {
 	lacks := func() bool {
 		return s.destination == "" || s.destination == node || s.destination == s.node || slices.Contains(s.avoid, s.destination)
 	}
-	if lacks() && plain(pod) { // such replicas fit on the same nodes
+	if lacks() && plain(pod) && sameSize(pod, s.pod) { // such replicas fit on the same nodes
 		s.destination = c.destination
 	}
 	if lacks() {
@@ -160,6 +160,11 @@ func (r *Round) canAvoid(s *sibling, pod *kube.Pod, c *candidate) bool {
 		s.destination = found.Name
 	}
 	return true
+}
+
+func sameSize(a, b *kube.Pod) bool {
+	var x, y [4]kube.Request
+	return slices.Equal(a.AppendRequests(x[:0]), b.AppendRequests(y[:0]))
 }
 
 // joinSiblings makes a newly admitted job and the others of this round avoid each other's nodes.

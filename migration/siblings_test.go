@@ -137,3 +137,14 @@ func TestAJobWaitsOnlySoLongForTheSiblingWhoseRoomItTook(t *testing.T) {
 		})
 	}
 }
+
+func TestALargerSiblingIsNotSentWhereOnlyASmallerOneFits(t *testing.T) {
+	r := newRig(t)
+	r.configure(`{` + noRateLimit + `}`)
+	r.workload(kube.KindDeployment, "web", "a", "b", "c", "c", "d", "d")
+	r.edit(r.pod("web-0"), `{"spec": {"priority": -1, "containers": [{"name": "main", "resources": {"requests": {"cpu": 3}}}]}}`)
+	r.submit("job", "web-0")
+	r.submit("other", "web-1")
+	require.Equal(t, map[string]int{"Running Reserving": 1, "Pending SiblingMoving": 1}, r.outcomes())
+	assert.Equal(t, []string{"b"}, r.destinations())
+}

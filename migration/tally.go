@@ -14,6 +14,7 @@ type tally struct {
 	doomed  int32 // Ready pods that admitted jobs are going to evict
 	surging int32
 	absent  int32 // pods that have left and have no replacement yet
+	queued  bool  // a job of this round waits for the rate limit
 }
 
 // seats are the keys under which a job is counted.
@@ -31,6 +32,29 @@ func (r *Round) charge(namespace, workload key, at time.Time) {
 	if r.window > 0 {
 		n, w := r.namespaces.put(namespace), r.workloads.put(workload)
 		n.starts, w.starts = append(n.starts, at), append(w.starts, at)
+	}
+}
+
+// lineUp leaves the time of a rate limit's next start to the first job that waits for
+// it. It is not the others' time, and each start would rewrite every one of them.
+func (r *Round) lineUp(c *candidate) {
+	for i := range c.reasons {
+		var t *tally
+		var message string
+		reason := &c.reasons[i]
+		switch reason.Code {
+		case evict.CodeWorkloadRateLimit:
+			t, message = r.workloads.put(c.seats.workload), "other jobs of the pod's workload are ahead in the queue for objectLimiters.workload"
+		case evict.CodeNamespaceRateLimit:
+			t, message = r.namespaces.put(c.seats.namespace), "other jobs of the pod's namespace are ahead in the queue for objectLimiters.namespace"
+		default:
+			continue
+		}
+		if until := reason.Until; t.queued {
+			*reason = evict.NewReason(evict.Wait, reason.Code, message)
+			reason.Until = until
+		}
+		t.queued = true
 	}
 }
 
