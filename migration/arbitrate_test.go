@@ -323,3 +323,18 @@ func TestAStartRewritesOnlyTheHeadOfItsQueue(t *testing.T) {
 		assert.Contains(t, written[0], kube.At(r.now.Add(2*time.Minute)).String())
 	}
 }
+
+func TestAPodOnAnUnreachableNodeMovesOnlyIfItWouldBeReplaced(t *testing.T) {
+	for _, c := range []struct{ kind, patch, want string }{
+		{kube.KindStatefulSet, `{}`, "Pending NodeUnreachable"},
+		{kube.KindStatefulSet, evictDirectly, "Pending NodeUnreachable"},
+		{kube.KindStatefulSet, `{"spec": {"deleteOptions": {"gracePeriodSeconds": 0}}}`, "Running Reserving"},
+		{kube.KindDeployment, `{}`, "Running Reserving"},
+	} {
+		r := newRig(t)
+		r.workload(c.kind, "web", "a", "b")
+		r.edit(r.state.Node("a"), `{"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}`)
+		r.submit("job", "web-0", c.patch)
+		r.expect(c.want)
+	}
+}

@@ -59,6 +59,10 @@ func ownerObstacles(cfg *Config, state *cluster.State, job *Job, pod *kube.Pod, 
 		return deny(CodeSurgeNotAllowed, "a soft eviction may leave pod %s/%s running for good, outside its ReplicaSet: use mode ReservationFirst or EvictDirectly",
 			pod.Namespace, pod.Name)
 	case owner.scope == kube.KindStatefulSet && (mode != EvictDirectly || waiver < evict.WaiveAll):
+		if state.Node(pod.Spec.NodeName).Unreachable() && gracePeriod(cfg, job, pod) > 0 && !pod.Finished() {
+			return hold(CodeNodeUnreachable, "StatefulSet %s recreates pod %s/%s only once it has stopped, and node %s does not answer: "+
+				"bring the node back, or shut it down and delete it", owner.name, pod.Namespace, pod.Name, pod.Spec.NodeName)
+		}
 		return earlierPodUnready(state, pod, state.Workload(owner.uid), known)
 	case owner.scope == kube.KindJob && waiver == evict.WaiveNothing && !pod.Finished():
 		return jobWouldFail(pod, state.Workload(owner.uid), cfg.method(job, pod), moving)

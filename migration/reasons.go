@@ -102,6 +102,8 @@ const (
 	CodeNotRecreated = "NotRecreated"
 	// CodeEarlierPodUnready waits while a StatefulSet, which starts its pods in order, would not recreate this one.
 	CodeEarlierPodUnready = "EarlierPodUnready"
+	// CodeNodeUnreachable waits while a StatefulSet's pod could not finish terminating, and so would not be recreated.
+	CodeNodeUnreachable = "NodeUnreachable"
 	// CodeJobWouldFail refuses to evict a pod whose batch Job could not bear one more failure.
 	CodeJobWouldFail = "JobWouldFail"
 	// CodePinned refuses to move a pod whose template names a node.

@@ -27,3 +27,13 @@ func (n *Node) Key() Key { return Key{Kind: KindNode, Name: n.Name} }
 
 // Ready reports whether the node's Ready condition is True.
 func (n *Node) Ready() bool { return isReady(n.Status.Conditions) }
+
+// Unreachable reports whether the node's kubelet is not heard from, so that its pods
+// neither start nor finish terminating. It is false for nil.
+func (n *Node) Unreachable() bool {
+	if n == nil {
+		return false
+	}
+	ready := FindCondition(n.Status.Conditions, "Ready")
+	return ready != nil && ready.Status == "Unknown"
+}

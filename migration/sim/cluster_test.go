@@ -17,8 +17,10 @@ import (
 func TestAPodOnAnUnreachableNodeStaysUntilItsKubeletIsBack(t *testing.T) {
 	s := ofStatefulSet(migration.ReservationFirst)
 	n1 := s.Objects[0].(*kube.Node)
-	n1.Status.Conditions = []kube.Condition{{Type: "Ready", Status: "Unknown"}}
-	w := run(t, s)
+	w := world(t, s)
+	require.True(t, w.RunUntil(func() bool { return w.Cluster().Pod("shop", "db-0").Terminating() }))
+	require.NoError(t, w.Patch(n1.Key(), `{"status":{"conditions":[{"type":"Ready","status":"Unknown"}]}}`))
+	require.NoError(t, w.Run())
 	assert.Equal(t, "Failed/Timeout", ending(w.Job("a")))
 	assert.True(t, w.Cluster().Pod("shop", "db-0").Terminating())
 	assert.Empty(t, w.Moves())

@@ -12,20 +12,11 @@ func starting(p *kube.Pod) bool {
 	return p.Spec.NodeName != "" && !p.Terminating() && (p.Status.Phase == "" || p.Status.Phase == kube.PodPending)
 }
 
-// unreachable reports whether a node, which may be nil, has a kubelet that is not heard from.
-func unreachable(node *kube.Node) bool {
-	if node == nil {
-		return false
-	}
-	ready := kube.FindCondition(node.Status.Conditions, "Ready")
-	return ready != nil && ready.Status == "Unknown"
-}
-
 func (w *World) kubelet(key kube.Key) func() {
 	pod, _ := w.Get(key).(*kube.Pod)
 	switch {
 	case pod == nil:
-	case (starting(pod) || pod.Terminating() && runs(pod)) && unreachable(w.cluster.Node(pod.Spec.NodeName)):
+	case (starting(pod) || pod.Terminating() && runs(pod)) && w.cluster.Node(pod.Spec.NodeName).Unreachable():
 	case starting(pod):
 		return func() { w.start(pod, w.scenario.Broken == nil || !w.scenario.Broken(pod)) }
 	case pod.Terminating() && (runs(pod) || !held(pod)):

@@ -66,7 +66,7 @@ func (a *agenda) changed(c change) {
 		for r := range w.cluster.ReservationsOn(o.Name) {
 			a.push(upkeep, r.Key())
 		}
-		if old, _ := c.old.(*kube.Node); unreachable(old) && !unreachable(o) {
+		if old, _ := c.old.(*kube.Node); old.Unreachable() && !o.Unreachable() {
 			for p := range w.cluster.PodsOn(o.Name) {
 				a.podDuties(nil, p)
 			}
