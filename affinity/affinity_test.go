@@ -265,3 +265,12 @@ func TestTolerations(t *testing.T) {
 	assert.True(t, affinity.ToleratesCordon([]kube.Toleration{{Key: "node.kubernetes.io/unschedulable", Operator: "Exists"}}))
 	assert.False(t, affinity.ToleratesCordon([]kube.Toleration{{Operator: "Exists", Effect: "NoExecute"}}))
 }
+
+func TestACordonBringsItsTaintOnceAndTakesItAway(t *testing.T) {
+	node := &kube.Node{Spec: kube.NodeSpec{Taints: []kube.Taint{{Key: "gpu", Effect: kube.TaintEffectNoSchedule}}}}
+	cordoned := affinity.Cordon(node, true)
+	assert.True(t, cordoned.Spec.Unschedulable)
+	assert.Equal(t, "node.kubernetes.io/unschedulable", affinity.Untolerated([]kube.Toleration{{Key: "gpu"}}, cordoned.Spec.Taints).Key)
+	assert.Equal(t, cordoned, affinity.Cordon(cordoned, true))
+	assert.Equal(t, node, affinity.Cordon(cordoned, false))
+}

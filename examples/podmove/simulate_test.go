@@ -122,3 +122,17 @@ func TestDrainCountsOnTheJobsThatExist(t *testing.T) {
 	out := podmove(job, "simulate -f cluster.yaml -f - --drain node-1").exits(t, exitDone)
 	assert.Contains(t, out, "4 succeeded, 0 blocked")
 }
+
+func TestADrainTaintsTheNodesThatItCordons(t *testing.T) {
+	const spread = `
+- kind: Pod
+  metadata: {name: db-%[1]s, labels: {app: db}, ownerReferences: [{kind: ReplicaSet, name: db}]}
+  spec:
+    nodeName: %[1]s
+    containers: [{name: c}]
+    topologySpreadConstraints:
+    - {maxSkew: 1, topologyKey: host, whenUnsatisfiable: DoNotSchedule, nodeTaintsPolicy: Honor, labelSelector: {matchLabels: {app: db}}}
+- {kind: Node, metadata: {name: %[1]s, labels: {host: %[1]s}}}`
+	input := "- {kind: ReplicaSet, metadata: {name: db}, spec: {selector: {matchLabels: {app: db}}}}" + fmt.Sprintf(spread, "a") + fmt.Sprintf(spread, "b")
+	assert.Regexp(t, `db-a +a +b +EvictDirectly +Succeeded`, podmove(input, "simulate -f - --drain a").exits(t, exitDone))
+}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/podmove/podmove/affinity"
 	"github.com/podmove/podmove/internal/cow"
 	"github.com/podmove/podmove/migration/kube"
 )
@@ -163,6 +164,9 @@ var conditionTaints = map[[2]string]string{
 }
 
 func tainted(node *kube.Node) *kube.Node {
+	if node.Spec.Unschedulable {
+		node = affinity.Cordon(node, true)
+	}
 	for _, c := range node.Status.Conditions {
 		key := conditionTaints[[2]string{c.Type, string(c.Status)}]
 		if key != "" && !slices.ContainsFunc(node.Spec.Taints, func(t kube.Taint) bool { return t.Key == key && t.Effect == kube.TaintEffectNoSchedule }) {

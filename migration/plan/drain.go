@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/podmove/podmove/affinity"
 	"github.com/podmove/podmove/evict"
 	"github.com/podmove/podmove/migration"
 	"github.com/podmove/podmove/migration/cluster"
@@ -111,14 +112,9 @@ func (p *planner) drains(node string) bool {
 	return found
 }
 
-// cordon also adds the taint that follows a cordon, by which a topology spread
-// constraint can leave the node out.
 func (p *planner) cordon() {
 	for _, name := range p.drained {
-		node := *p.state.Node(name)
-		node.Spec.Unschedulable = true
-		node.Spec.Taints = append(slices.Clip(node.Spec.Taints), kube.Taint{Key: "node.kubernetes.io/unschedulable", Effect: kube.TaintEffectNoSchedule})
-		p.state.Set(&node)
+		p.state.Set(affinity.Cordon(p.state.Node(name), true))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/podmove/podmove/affinity"
 	"github.com/podmove/podmove/migration/kube"
 )
 
@@ -95,6 +96,9 @@ func patched(old kube.Object, part scope, body []byte) (kube.Object, error) {
 	meta.CreationTimestamp, meta.DeletionTimestamp = was.CreationTimestamp, was.DeletionTimestamp
 	if err := cmp.Or(validateUpdate(was, meta), validateSpec(old, next, part)); err != nil {
 		return nil, refuse(statusUnprocessableEntity, "%v is invalid: %v", key, err)
+	}
+	if node, ok := next.(*kube.Node); ok && node.Spec.Unschedulable != old.(*kube.Node).Spec.Unschedulable {
+		*node = *affinity.Cordon(node, node.Spec.Unschedulable) // as the node lifecycle controller does a moment later
 	}
 	if reflect.DeepEqual(old, next) {
 		return old, nil
