@@ -338,3 +338,15 @@ func TestAPodOnAnUnreachableNodeMovesOnlyIfItWouldBeReplaced(t *testing.T) {
 		r.expect(c.want)
 	}
 }
+
+func TestAnOrderedStatefulSetLosesNoPodBeforeMinReadySeconds(t *testing.T) {
+	r := newRig(t)
+	r.workload(kube.KindStatefulSet, "web", "a", "b")
+	r.edit(r.state.Workload("web-uid"), `{"spec": {"minReadySeconds": 30}}`)
+	r.ready("web-0")
+	r.submit("job", "web-1")
+	r.expect("Pending EarlierPodUnready", "web-0", "minReadySeconds")
+	r.now = migration.Arbitrate(r.cfg, r.state, r.all(), r.now)[0].WakeAt
+	assert.Equal(t, start.Add(30*time.Second), r.now)
+	r.expect("Running Reserving")
+}

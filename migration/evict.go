@@ -50,7 +50,7 @@ func (s *step) allowed(pod *kube.Pod, extraPodComing bool) bool {
 	facts.StaysUp, facts.Budgeted = s.obs.claim.surges() || !scale.Known, len(budgets) > 0
 	d := evict.Check(&s.cfg.Policy, pod, facts)
 	d.Reasons = append(d.Reasons, evict.CheckBudgets(pod, budgets, 0, extraPodComing).Reasons...)
-	d.Reasons = append(d.Reasons, ownerObstacles(s.cfg, state, s.job, pod, s.obs.claim.mode, facts.Waiver, 0, nil)...)
+	d.Reasons = append(d.Reasons, ownerObstacles(s.cfg, state, s.job, pod, s.obs.claim.mode, facts.Waiver, 0, nil, now)...)
 	load := evict.Load{Unavailable: max(unavailableBeside(pod, scale), 0), Surge: s.obs.claim.surges()}
 	d.Reasons = append(d.Reasons, evict.CheckLimits(&s.cfg.Policy, pod, facts, load).Reasons...)
 	return s.obey(d)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
+	"time"
 
 	"github.com/podmove/podmove/evict"
 	"github.com/podmove/podmove/migration/cluster"
@@ -47,7 +47,7 @@ func (r *Round) modeObstacles(pod *kube.Pod, c *candidate) []evict.Reason {
 
 // ownerObstacles say why the pod's controller would not make up for it. They are
 // asked at admission, with the workload's other moves, and again before evicting.
-func ownerObstacles(cfg *Config, state *cluster.State, job *Job, pod *kube.Pod, mode Mode, waiver evict.Waiver, moving int, known gaps) []evict.Reason {
+func ownerObstacles(cfg *Config, state *cluster.State, job *Job, pod *kube.Pod, mode Mode, waiver evict.Waiver, moving int, known gaps, now time.Time) []evict.Reason {
 	if pod.Spec.NodeName == "" {
 		return nil
 	}
@@ -59,11 +59,11 @@ func ownerObstacles(cfg *Config, state *cluster.State, job *Job, pod *kube.Pod, 
 		return deny(CodeSurgeNotAllowed, "a soft eviction may leave pod %s/%s running for good, outside its ReplicaSet: use mode ReservationFirst or EvictDirectly",
 			pod.Namespace, pod.Name)
 	case owner.scope == kube.KindStatefulSet && (mode != EvictDirectly || waiver < evict.WaiveAll):
-		if state.Node(pod.Spec.NodeName).Unreachable() && gracePeriod(cfg, job, pod) > 0 && !pod.Finished() {
+		if gracePeriod(cfg, job, pod) > 0 && !pod.Finished() && state.Node(pod.Spec.NodeName).Unreachable() {
 			return hold(CodeNodeUnreachable, "StatefulSet %s recreates pod %s/%s only once it has stopped, and node %s does not answer: "+
 				"bring the node back, or shut it down and delete it", owner.name, pod.Namespace, pod.Name, pod.Spec.NodeName)
 		}
-		return earlierPodUnready(state, pod, state.Workload(owner.uid), known)
+		return earlierPodUnready(state, pod, state.Workload(owner.uid), known, now)
 	case owner.scope == kube.KindJob && waiver == evict.WaiveNothing && !pod.Finished():
 		return jobWouldFail(pod, state.Workload(owner.uid), cfg.method(job, pod), moving)
 	}
@@ -82,47 +82,6 @@ func needsSuccessor(pod *kube.Pod, mode Mode) []evict.Reason {
 			pod.Namespace, pod.Name)
 	}
 	return nil
-}
-
-// earlierPodUnready waits while an ordered StatefulSet is stuck before the pod, and
-// so would leave it out for as long.
-func earlierPodUnready(state *cluster.State, pod *kube.Pod, set *kube.Workload, known gaps) []evict.Reason {
-	if set == nil || set.Spec.PodManagementPolicy == "Parallel" || groupOf(set.APIVersion) == kruise {
-		return nil
-	}
-	if census := state.Census(set.UID); census.Active == set.Replicas() && census.Ready == census.Active {
-		return nil
-	}
-	if gap := known.of(state, set); gap < ordinal(set, pod.Name) {
-		return hold(CodeEarlierPodUnready, "StatefulSet %s would not recreate pod %s/%s before pod %[1]s-%[4]d is Ready: repair that pod first",
-			set.Name, pod.Namespace, pod.Name, gap)
-	}
-	return nil
-}
-
-// gaps keeps each StatefulSet's lowest ordinal that has no Ready pod. A nil one keeps nothing.
-type gaps map[*kube.Workload]int
-
-func (known gaps) of(state *cluster.State, set *kube.Workload) int {
-	gap, ok := known[set]
-	if ok {
-		return gap
-	}
-	for gap = int(set.Spec.Ordinals.Start); ; gap++ {
-		if p := state.Pod(set.Namespace, set.Name+"-"+strconv.Itoa(gap)); p == nil || !serving(p) {
-			break
-		}
-	}
-	if known != nil {
-		known[set] = gap
-	}
-	return gap
-}
-
-// ordinal is the number in the name of a StatefulSet's pod, or 0.
-func ordinal(set *kube.Workload, pod string) int {
-	n, _ := strconv.Atoi(strings.TrimPrefix(pod, set.Name+"-"))
-	return n
 }
 
 // jobWouldFail protects a batch Job, which counts an evicted pod as failed, and

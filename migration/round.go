@@ -203,7 +203,7 @@ func (r *Round) judge(a *applicant, c *candidate) {
 	facts.StaysUp, facts.Budgeted = c.surges() || c.unscheduled, len(c.budgets) > 0
 
 	c.add(evict.Check(policy, pod, facts).Reasons)
-	c.add(ownerObstacles(r.cfg, r.state, job, pod, c.mode, facts.Waiver, int(workload.moving), r.gaps))
+	c.add(ownerObstacles(r.cfg, r.state, job, pod, c.mode, facts.Waiver, int(workload.moving), r.gaps, now))
 	c.add(r.modeObstacles(pod, c))
 	c.add(r.turnObstacles(job, c))
 	if len(c.budgets) > 0 && !c.unscheduled {

@@ -88,8 +88,8 @@ func (p *planner) lasts(m *mover) (end, gone time.Duration) {
 	case m.mode == migration.SurgeFirst:
 		return p.opts.Startup + minReady, p.opts.Startup + minReady + grace
 	case !m.replacedAtOnce():
-		// A StatefulSet may recreate no pod until the one that moved before it is available.
-		end = max(grace, minReady) + p.opts.Startup
+		// The next move of a StatefulSet may have to wait until this pod is available.
+		end = grace + p.opts.Startup + minReady
 		return end, end
 	case m.mode == migration.EvictDirectly:
 		return max(p.opts.Startup, grace), max(p.opts.Startup, grace)
