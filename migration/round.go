@@ -262,13 +262,14 @@ func (r *Round) isUnfinished(name string) bool {
 }
 
 // stillLeaving reports whether the pod that a job evicted holds its place yet. A
-// job succeeds when the replacement is Ready, which may be sooner.
+// job succeeds when the replacement is Ready, which may be sooner. A pod on a node
+// that does not answer may never go, and is not waited for.
 func (r *Round) stillLeaving(job *Job) bool {
 	if job.condition(ConditionEviction) == nil {
 		return false
 	}
 	pod := job.findPod(r.state)
-	return pod != nil && pod.Terminating()
+	return pod != nil && pod.Terminating() && !r.state.Node(pod.Spec.NodeName).Unreachable()
 }
 
 func (r *Round) timeObstacles(a *applicant, c *claim) []evict.Reason {

@@ -65,3 +65,40 @@ func TestAnEvictionShowsWhereTheReplacementWent(t *testing.T) {
 		assert.Regexp(t, `w-0 +a +`+want+` +EvictDirectly +Succeeded`, out)
 	}
 }
+
+func TestADrainOfANodeThatDoesNotAnswerComesTrue(t *testing.T) {
+	input := `
+- {kind: Node, metadata: {name: a}, status: {conditions: [{type: Ready, status: Unknown}]}}
+- {kind: Node, metadata: {name: b}, status: {capacity: {cpu: 3}}}
+- {kind: StatefulSet, metadata: {name: db}}
+- kind: Pod
+  metadata: {name: db-0, deletionTimestamp: "2026-01-01T00:00:00Z", ownerReferences: [{kind: StatefulSet, name: db}]}
+  spec: {nodeName: a, containers: [{name: c, resources: {requests: {cpu: 3}}}]}`
+	for name, scheduler := range map[string]string{"web": "default-scheduler", "api": "koord-scheduler"} {
+		input += fmt.Sprintf(`
+- {kind: Deployment, metadata: {name: %[1]s}, spec: {selector: {matchLabels: {app: %[1]s}}}}
+- {kind: ReplicaSet, metadata: {name: %[1]s-h, ownerReferences: [{kind: Deployment, name: %[1]s}]}}
+- kind: Pod
+  metadata: {name: %[1]s-0, labels: {app: %[1]s, pod-template-hash: h}, ownerReferences: [{kind: ReplicaSet, name: %[1]s-h}]}
+  spec: {nodeName: a, schedulerName: %[2]s, containers: [{name: c, resources: {requests: {cpu: 1}}}]}`, name, scheduler)
+	}
+	assert.Contains(t, podmove(input, "simulate -f - --drain a").exits(t, exitDone), "2 succeeded")
+}
+
+func TestADrainWaitsOutMinReadySeconds(t *testing.T) {
+	input := `
+- {kind: Node, metadata: {name: a}}
+- {kind: Node, metadata: {name: b}}
+- {kind: StatefulSet, metadata: {name: db}, spec: {replicas: 2, minReadySeconds: 10}}
+- {kind: Pod, metadata: {name: db-0, ownerReferences: [{kind: StatefulSet, name: db}]}, spec: {nodeName: b}}
+- {kind: Pod, metadata: {name: db-1, ownerReferences: [{kind: StatefulSet, name: db}]}, spec: {nodeName: a}}`
+	assert.Contains(t, podmove(input, "simulate -f - --drain a").exits(t, exitDone), "1 succeeded")
+}
+
+func TestABatchJobReplacesAPodThatIsTerminatingInTheInput(t *testing.T) {
+	input := `
+- {kind: Node, metadata: {name: a}}
+- {kind: Job, apiVersion: batch/v1, metadata: {name: sum}}
+- {kind: Pod, metadata: {name: sum-0, deletionTimestamp: "2026-01-01T00:00:00Z", ownerReferences: [{kind: Job, name: sum}]}, spec: {nodeName: a}}`
+	assert.Contains(t, podmove(input, "simulate -f - -o json").exits(t, exitDone), `"sum-"`)
+}

@@ -34,7 +34,9 @@ func (p *planner) schedulePending() {
 // replaceLeaving adds the pods that controllers will make once terminating ones have gone.
 func (p *planner) replaceLeaving(pods []*kube.Pod, busy map[*kube.Pod]*migration.Job) {
 	for _, pod := range pods {
-		if scale := p.state.Scale(pod); scale.Active < scale.Replicas && busy[pod] == nil && p.reasonToStay(pod) != DaemonSet {
+		scale := p.state.Scale(pod)
+		stuck := scale.Key.Kind == kube.KindStatefulSet && p.state.Node(pod.Spec.NodeName).Unreachable()
+		if scale.Active < scale.Replicas && !stuck && busy[pod] == nil && p.reasonToStay(pod) != DaemonSet {
 			p.strand(p.newMover(pod))
 		}
 	}

@@ -112,7 +112,9 @@ func (p *planner) open(m *mover, w *way) bool {
 		p.probe = *m.job
 		p.probe.Spec.Mode, p.probe.Spec.Paused = w.mode, true
 		d := p.idle.Check(&p.probe)
-		d.Reasons = slices.DeleteFunc(d.Reasons, func(r evict.Reason) bool { return r.Code == migration.CodePaused })
+		d.Reasons = slices.DeleteFunc(d.Reasons, func(r evict.Reason) bool {
+			return r.Code == migration.CodePaused || r.Code == migration.CodeEarlierPodUnready && !r.Until.IsZero() // time alone ends that
+		})
 		// Moving an unready sibling may end a wait, which only the rehearsal can tell.
 		if w.asked, w.clear = true, len(d.Reasons) == 0; d.Verdict() == evict.Deny || !p.ailing[m.workload] {
 			w.refusal = d

@@ -92,9 +92,9 @@ func TestEstimate(t *testing.T) {
 		want time.Duration
 	}{
 		{kind: deployment, want: (20 + 7 + 30) * time.Second},
-		{kind: statefulSet, want: (30 + 20) * time.Second},
+		{kind: statefulSet, want: (30 + 20 + 7) * time.Second},
 		{kind: kube.KindReplicaSet, want: 30 * time.Second},
-		{kind: statefulSet, cfg: migration.Config{DefaultDeleteOptions: &kube.DeleteOptions{GracePeriodSeconds: new(int64(5))}}, want: (7 + 20) * time.Second},
+		{kind: statefulSet, cfg: migration.Config{DefaultDeleteOptions: &kube.DeleteOptions{GracePeriodSeconds: new(int64(5))}}, want: (5 + 20 + 7) * time.Second},
 	} {
 		s := threeZones()
 		s.app(c.kind, "app", 100).on("a1", "b1").owners[0].Spec.MinReadySeconds = 7

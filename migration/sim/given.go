@@ -91,6 +91,8 @@ func (w *World) populate(input []kube.Object, start time.Time) error {
 			}
 		case *migration.Job:
 			w.inherit(o)
+		case *kube.Pod:
+			w.inheritLoss(o)
 		}
 		w.agenda.begin(o)
 	}

@@ -36,6 +36,10 @@ func (w *World) resume(job *migration.Job, pod *kube.Pod) {
 	w.agenda.podWatchers(pod)
 	recorded := job.Annotations[annotationController]
 	uid := recorded[strings.LastIndex(recorded, "/")+1:]
+	for sibling := range w.cluster.Owned(uid) { // for the budgets of a pod that is gone
+		w.agenda.podWatchers(sibling)
+		break
+	}
 	b := w.given.workloads[uid]
 	if b.unseen <= 0 || job.Status.PodRef != nil || pod != nil && controllerUID(pod) == uid {
 		return
@@ -48,4 +52,16 @@ func (w *World) resume(job *migration.Job, pod *kube.Pod) {
 		w.vacancies.set(set.Key(), appended(w.vacancies.get(set.Key()), lost))
 	}
 	w.agenda.workloadWatchers(b.workload)
+}
+
+// inheritLoss notes a terminating pod of the input that its batch Job has yet to replace.
+func (w *World) inheritLoss(pod *kube.Pod) {
+	if !pod.Terminating() || pod.Finished() {
+		return
+	}
+	if batch := w.cluster.Workload(controllerUID(pod)); batch != nil && batch.Kind == kube.KindJob {
+		if open := w.vacancies.get(batch.Key()); w.cluster.Census(batch.UID).Active+len(open) < batch.Replicas() {
+			w.vacancies.set(batch.Key(), appended(open, pod))
+		}
+	}
 }
