@@ -141,7 +141,8 @@ func (a Admission) refusal() editor {
 	case evict.Deny:
 		e.forbid(ConditionAdmitted, a.Decision)
 	case evict.Wait:
-		code, message := a.headline()
+		shown := a.headline()
+		code, message := string(shown.Code), shown.Message()
 		e.await(ConditionAdmitted, code, message)
 		if a.withdrawn {
 			e.put(ConditionAdmitted, kube.ConditionFalse, code, message).LastProbeTime = a.now
@@ -162,13 +163,12 @@ func (a Admission) refusal() editor {
 
 // headline is the reason that a waiting job shows. Reasons come and go with each job
 // ahead in the queue, and each change is a write, so it stays for as long as it holds.
-func (a Admission) headline() (code, message string) {
-	shown := a.Decision.First()
-	for _, r := range a.Decision.Reasons {
-		if string(r.Code) == a.Job.Status.Reason {
-			shown = r
-			break
+func (a *Admission) headline() *evict.Reason {
+	reasons := a.Decision.Reasons
+	for i := range reasons {
+		if string(reasons[i].Code) == a.Job.Status.Reason {
+			return &reasons[i]
 		}
 	}
-	return string(shown.Code), shown.Message()
+	return &reasons[0]
 }

@@ -336,6 +336,9 @@ func TestAPodOnAnUnreachableNodeMovesOnlyIfItWouldBeReplaced(t *testing.T) {
 		r.edit(r.state.Node("a"), `{"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}`)
 		r.submit("job", "web-0", c.patch)
 		r.expect(c.want)
+		r.edit(r.state.Node("a"), `{"spec": {"taints": [{"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}]}}`)
+		r.run()
+		assert.Equal(t, migration.Running, r.job().Status.Phase)
 	}
 }
 
@@ -349,4 +352,15 @@ func TestAnOrderedStatefulSetLosesNoPodBeforeMinReadySeconds(t *testing.T) {
 	r.now = migration.Arbitrate(r.cfg, r.state, r.all(), r.now)[0].WakeAt
 	assert.Equal(t, start.Add(30*time.Second), r.now)
 	r.expect("Running Reserving")
+}
+
+func TestAJobThatWaitsForSomethingElseDoesNotHeadTheQueue(t *testing.T) {
+	r := newRig(t)
+	r.workload(kube.KindDeployment, "web", "a", "b", "c", "d")
+	r.submit("first", "web-0")
+	r.run()
+	r.edit(r.pod("web-1"), `{"spec": {"priority": -1}}`)
+	r.submit("held", "web-1", `{"metadata": {"annotations": {"podmove/after": "first"}}}`)
+	r.submit("job", "web-2")
+	r.expect("Pending WorkloadRateLimit", "may start its next move at")
 }

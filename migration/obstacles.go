@@ -61,7 +61,7 @@ func ownerObstacles(cfg *Config, state *cluster.State, job *Job, pod *kube.Pod, 
 	case owner.scope == kube.KindStatefulSet && (mode != EvictDirectly || waiver < evict.WaiveAll):
 		if gracePeriod(cfg, job, pod) > 0 && !pod.Finished() && state.Node(pod.Spec.NodeName).Unreachable() {
 			return hold(CodeNodeUnreachable, "StatefulSet %s recreates pod %s/%s only once it has stopped, and node %s does not answer: "+
-				"bring the node back, or shut it down and delete it", owner.name, pod.Namespace, pod.Name, pod.Spec.NodeName)
+				"bring the node back, or shut it down and taint it node.kubernetes.io/out-of-service", owner.name, pod.Namespace, pod.Name, pod.Spec.NodeName)
 		}
 		return earlierPodUnready(state, pod, state.Workload(owner.uid), known, now)
 	case owner.scope == kube.KindJob && waiver == evict.WaiveNothing && !pod.Finished():

@@ -124,8 +124,8 @@ func (r *Round) admit(a *applicant, answer *Admission) {
 	job, pod := a.job, a.pod
 	answer.Job, answer.Decision, answer.now, answer.pod = job, decide(c.reasons), r.now, pod
 	if c.reasons != nil {
-		if !job.Spec.Paused {
-			r.lineUp(&c)
+		if answer.Decision.Verdict() == evict.Wait {
+			r.lineUp(answer.headline(), &c.seats)
 		}
 		answer.WakeAt = firstLapse(c.reasons)
 		return

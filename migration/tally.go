@@ -14,7 +14,7 @@ type tally struct {
 	doomed  int32 // Ready pods that admitted jobs are going to evict
 	surging int32
 	absent  int32 // pods that have left and have no replacement yet
-	queued  bool  // a job of this round waits for the rate limit
+	queued  bool  // a job of this round shows the rate limit as its reason
 }
 
 // seats are the keys under which a job is counted.
@@ -35,27 +35,24 @@ func (r *Round) charge(namespace, workload key, at time.Time) {
 	}
 }
 
-// lineUp leaves the time of a rate limit's next start to the first job that waits for
-// it. It is not the others' time, and each start would rewrite every one of them.
-func (r *Round) lineUp(c *candidate) {
-	for i := range c.reasons {
-		var t *tally
-		var message string
-		reason := &c.reasons[i]
-		switch reason.Code {
-		case evict.CodeWorkloadRateLimit:
-			t, message = r.workloads.put(c.seats.workload), "other jobs of the pod's workload are ahead in the queue for objectLimiters.workload"
-		case evict.CodeNamespaceRateLimit:
-			t, message = r.namespaces.put(c.seats.namespace), "other jobs of the pod's namespace are ahead in the queue for objectLimiters.namespace"
-		default:
-			continue
-		}
-		if until := reason.Until; t.queued {
-			*reason = evict.NewReason(evict.Wait, reason.Code, message)
-			reason.Until = until
-		}
-		t.queued = true
+// lineUp leaves the time of a rate limit's next start to the first job that shows that
+// limit. It is not the others' time, and each start would rewrite every one of them.
+func (r *Round) lineUp(shown *evict.Reason, at *seats) {
+	var t *tally
+	var message string
+	switch shown.Code {
+	case evict.CodeWorkloadRateLimit:
+		t, message = r.workloads.put(at.workload), "other jobs of the pod's workload are ahead in the queue for objectLimiters.workload"
+	case evict.CodeNamespaceRateLimit:
+		t, message = r.namespaces.put(at.namespace), "other jobs of the pod's namespace are ahead in the queue for objectLimiters.namespace"
+	default:
+		return
 	}
+	if until := shown.Until; t.queued {
+		*shown = evict.NewReason(evict.Wait, shown.Code, message)
+		shown.Until = until
+	}
+	t.queued = true
 }
 
 // recharge counts a stored job's admission, unless the rate limits have forgotten it.

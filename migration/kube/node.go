@@ -1,5 +1,7 @@
 package kube
 
+import "slices"
+
 // A Node is a machine that runs pods.
 type Node struct {
 	TypeMeta
@@ -29,11 +31,13 @@ func (n *Node) Key() Key { return Key{Kind: KindNode, Name: n.Name} }
 func (n *Node) Ready() bool { return isReady(n.Status.Conditions) }
 
 // Unreachable reports whether the node's kubelet is not heard from, so that its pods
-// neither start nor finish terminating. It is false for nil.
+// neither start nor finish terminating. It is false for nil, and for a node that is
+// tainted as out of service, whose terminating pods Kubernetes removes by force.
 func (n *Node) Unreachable() bool {
 	if n == nil {
 		return false
 	}
 	ready := FindCondition(n.Status.Conditions, "Ready")
-	return ready != nil && ready.Status == "Unknown"
+	return ready != nil && ready.Status == "Unknown" &&
+		!slices.ContainsFunc(n.Spec.Taints, func(t Taint) bool { return t.Key == "node.kubernetes.io/out-of-service" })
 }
