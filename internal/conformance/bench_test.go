@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -80,7 +81,8 @@ type trial struct {
 	fits    int
 	shape   fixture.Shape
 	prepare func(*fixture.Cluster, *kube.Pod)
-	volume  string // as JSON, of a claim that the pod mounts
+	volume  string       // as JSON, of a claim that the pod mounts
+	world   func(*world) // adds storage
 }
 
 func everyOtherNode(spec kube.NodeSpec) func(*fixture.Cluster, *kube.Pod) {
@@ -93,6 +95,27 @@ func everyOtherNode(spec kube.NodeSpec) func(*fixture.Cluster, *kube.Pod) {
 
 func withAffinity(a kube.Affinity) func(*fixture.Cluster, *kube.Pod) {
 	return func(_ *fixture.Cluster, pod *kube.Pod) { pod.Spec.Affinity = &a }
+}
+
+// oneDiskEach lets each node attach one volume, and gives each namespace the claim "old".
+func oneDiskEach(w *world) {
+	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "old"}}
+	volume.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: "csi", VolumeHandle: "old"}
+	w.Volumes = append(w.Volumes, volume)
+	seen := map[string]bool{}
+	for _, p := range w.Pods {
+		if !seen[p.Namespace] {
+			seen[p.Namespace] = true
+			w.Claims = append(w.Claims, &corev1.PersistentVolumeClaim{
+				ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: "old"}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "old"},
+			})
+		}
+	}
+	for _, n := range w.Nodes {
+		w.CSINodes = append(w.CSINodes, &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: n.Name}, Spec: storagev1.CSINodeSpec{
+			Drivers: []storagev1.CSINodeDriver{{Name: "csi", Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(1))}}},
+		}})
+	}
 }
 
 func trials(b *testing.B) []trial {
@@ -110,6 +133,12 @@ func trials(b *testing.B) []trial {
 		}}},
 		{rule: cluster.RuleVolumeAffinity, fits: 2333, volume: `{"spec": {"nodeAffinity": {"required": ` + text(b, fixture.Selector()) + `}}}`},
 		{rule: cluster.RuleVolumeZone, fits: 1667, volume: `{"metadata": {"labels": {"` + fixture.Zone + `": "z0"}}}`},
+		{rule: cluster.RuleVolumeLimit, fits: 2000, volume: `{"spec": {"csi": {"driver": "csi", "volumeHandle": "new"}}}`, world: oneDiskEach,
+			shape: fixture.Shape{Edit: func(d int, t *kube.PodTemplateSpec) {
+				if d < 100 {
+					t.Spec.Volumes = []kube.Volume{{Name: "old", PersistentVolumeClaim: &kube.PersistentVolumeClaimVolumeSource{ClaimName: "old"}}}
+				}
+			}}},
 		{rule: cluster.RuleSpread, fits: 4970, shape: fixture.Shape{Edit: fixture.Spread}, prepare: func(_ *fixture.Cluster, pod *kube.Pod) {
 			pod.Spec.TopologySpreadConstraints[1].MaxSkew = 1
 		}},
@@ -152,8 +181,12 @@ func (tr trial) run(b *testing.B) {
 			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "data", Annotations: map[string]string{"pv.kubernetes.io/bind-completed": "yes"}},
 			Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: "disk"},
 		}}
-		state.Set(as[kube.PersistentVolume](b, w.Volumes[0]))
-		state.Set(as[kube.PersistentVolumeClaim](b, w.Claims[0]))
+	}
+	if tr.world != nil {
+		tr.world(&w)
+	}
+	for _, o := range (world{Claims: w.Claims, Volumes: w.Volumes, CSINodes: w.CSINodes}).objects(b) {
+		state.Set(o)
 	}
 	s, theirPod := newScheduler(b), as[corev1.Pod](b, pod)
 	s.see(b, w)
