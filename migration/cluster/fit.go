@@ -195,8 +195,10 @@ func (f *Fit) placed(n *node) Verdict {
 			return broken(RuleSpread, f.spreads[i].column.key)
 		}
 	}
-	if v := f.neighbours.check(n); !v.Fits() {
-		return v
+	if !f.neighbours.none() {
+		if v := f.neighbours.check(n); !v.Fits() {
+			return v
+		}
 	}
 	if len(n.nominees) > 0 {
 		if v := f.besideNominees(n); v.Rejected() {

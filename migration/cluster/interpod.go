@@ -32,6 +32,8 @@ func (b *neighbours) check(n *node) Verdict {
 	return Verdict{}
 }
 
+func (b *neighbours) none() bool { return len(b.wanted)+len(b.shunned)+len(b.guarded) == 0 }
+
 func firstOccupied(views []view, n *node) *view {
 	for i := range views {
 		if count, _ := views[i].at(n); count > 0 {

@@ -55,22 +55,26 @@ func (k *seeker) room(n *node) (*hold, Verdict) {
 func (k *seeker) shortage(n *node, lifted []*hold, in *hold) (resource, bool) {
 	for _, want := range k.wants {
 		free := n.free(want.resource)
-		switch {
-		case lifted == nil:
-		case want.resource == slots:
-			free += int64(len(lifted))
-		case in != nil:
-			free = plus(free, in.free(want.resource))
-		case k.demand.Ignores():
-			for _, h := range lifted {
-				free = plus(free, h.size.get(want.resource)-h.shared(want.resource))
-			}
-		}
-		if want.units > free {
+		if want.units > free && (lifted == nil || want.units > plus(free, k.opened(want.resource, lifted, in))) {
 			return want.resource, true
 		}
 	}
 	return 0, false
+}
+
+// opened returns how much of a resource the Reservations that the pod lifts add to a node's free room.
+func (k *seeker) opened(r resource, lifted []*hold, in *hold) (units int64) {
+	switch {
+	case r == slots:
+		return int64(len(lifted))
+	case in != nil:
+		return in.free(r)
+	case k.demand.Ignores():
+		for _, h := range lifted {
+			units = plus(units, h.size.get(r)-h.shared(r))
+		}
+	}
+	return units
 }
 
 // within reports whether a Reservation's own limits let the pod in.
