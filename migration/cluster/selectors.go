@@ -11,14 +11,14 @@ const everywhere = "\x00"
 
 // selectorIndex finds, among things that select pods, those that may select a
 // given pod. Each is filed under one label that its selector demands.
-type selectorIndex[T comparable] map[string]*shelf[T] // by namespace
+type selectorIndex[T any] map[string]*shelf[T] // by namespace
 
-type shelf[T comparable] struct {
+type shelf[T any] struct {
 	keys map[string]*drawer[T]
 	rest []T // selectors that demand no label
 }
 
-type drawer[T comparable] struct {
+type drawer[T any] struct {
 	values map[string][]T
 	exists []T
 }

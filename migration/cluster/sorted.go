@@ -172,10 +172,13 @@ func bump[K comparable](m *map[K]int32, key K, delta int32) int32 {
 	return n
 }
 
-// without removes the first x from items.
-func without[T comparable](items []T, x T) []T {
-	if i := slices.Index(items, x); i >= 0 {
-		return slices.Delete(items, i, i+1)
+// without removes the first x from items, which are pointers. Were T declared
+// comparable, here or in selectorIndex, the code would be compiled for each type.
+func without[T any](items []T, x T) []T {
+	for i := range items {
+		if any(items[i]) == any(x) {
+			return slices.Delete(items, i, i+1)
+		}
 	}
 	return items
 }
