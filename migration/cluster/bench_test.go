@@ -34,7 +34,10 @@ func matchNodes(tb testing.TB, nodes, want int) func() {
 func fitNone(tb testing.TB, nodes int) func() {
 	c := fixture.Shape{Nodes: nodes, CPUs: 18}.Build()
 	s, p := cluster.New(c.Objects()...), c.Pods[0].Successor()
+	class := new(kube.PriorityClass)
+	s.Set(class)
 	return func() {
+		s.Try(func() bool { s.Delete(class); return false }) // so that nothing is known from the last search
 		for n := range s.Fit(p).Nodes() {
 			tb.Fatalf("%s fits", n.Name)
 		}

@@ -98,22 +98,27 @@ func (f *Fit) Possible(from string) iter.Seq2[*kube.Node, Verdict] {
 
 func (f *Fit) possible(from string, yield func(*kube.Node, Verdict) bool) {
 	s := f.state
-	c := s.nodeCursor()
+	c, nodes := s.nodeCursor(), f.candidates()
 	if from != "" {
 		start := s.nodes[from]
 		if start == nil {
 			start = &node{name: from}
 		}
-		c.chunk, c.index, _ = s.order.seek(start)
+		c.chunk, c.index, _ = nodes.seek(start)
 	}
 	for wrapped := false; ; {
-		switch n, ok := c.next(s.version, &s.order); {
+		if c.version != s.version {
+			nodes = &s.order
+		}
+		switch n, ok := c.next(s.version, nodes); {
 		case wrapped && (!ok || n.name >= from):
 			return
 		case !ok:
 			c, wrapped = s.nodeCursor(), true
 		default:
-			if v := f.on(n); !v.Rejected() && !yield(n.obj, v) {
+			if v := f.on(n); v.rule == RuleResources {
+				f.passOver(n)
+			} else if !v.Rejected() && !yield(n.obj, v) {
 				return
 			}
 		}

@@ -39,6 +39,8 @@ type State struct {
 	tallies tallyIndex
 	ranks   ranks
 
+	shortlists shortlists
+
 	podCount int
 	csiNodes int
 	scratch  []byte    // for the keys of guards, regions and tallies
