@@ -82,21 +82,31 @@ func longSearches() []search {
 
 // explore runs each search to its end, and requires so many states of them all.
 func explore(t *testing.T, all []search, states int) {
-	var total, ran int
-	var struck sim.Fault
-	for _, s := range all {
+	t.Parallel()
+	reports := make([]sim.Report, len(all))
+	t.Cleanup(func() {
+		var total int
+		var struck sim.Fault
+		for _, report := range reports {
+			if report.States == 0 {
+				return // only some were asked for
+			}
+			total, struck = total+report.States, struck|report.Struck
+		}
+		t.Logf("%d states in all", total)
+		assert.GreaterOrEqual(t, total, states)
+		assert.Equal(t, "none", (sim.AllFaults &^ struck).String(), "faults that never struck")
+	})
+	for i, s := range all {
 		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
 			s.scenario.Faults = s.faults
 			report, err := sim.Explore(s.scenario, sim.Bounds{Faults: s.most, States: 10_000_000})
-			total, ran, struck = total+report.States, ran+1, struck|report.Struck
+			reports[i] = report
 			t.Logf("%d states, %d moves, depth %d", report.States, report.Moves, report.Depth)
 			require.NoError(t, err)
 			assert.Contains(t, fmt.Sprint(report.Outcomes), "Succeeded")
 		})
-	}
-	if t.Logf("%d states in all", total); ran == len(all) {
-		assert.GreaterOrEqual(t, total, states)
-		assert.Equal(t, "none", (sim.AllFaults &^ struck).String(), "faults that never struck")
 	}
 }
 
@@ -104,6 +114,7 @@ func TestExplore(t *testing.T) { explore(t, searches(), 100_000) }
 
 // Their replacements may take each other's room at any moment.
 func TestExploreTwoJobsAtOnce(t *testing.T) {
+	t.Parallel()
 	s := steered(twoJobs(migration.ReservationFirst, 2))
 	var compared, shared, roomless int
 	s.Reconcile = func(v sim.View, job *migration.Job) sim.Plan {
