@@ -47,21 +47,16 @@ func Arbitrate(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) []
 			preloadFacts(state, queue[i:min(i+preloaded, len(queue))])
 		}
 		round.coming = len(queue) - i - 1
-		round.admit(a, &admissions[i])
+		round.admit(a.job, a.pod, &admissions[i])
 	}
 	return admissions
 }
 
 // An applicant is a job that asks for its turn, with its pod.
 type applicant struct {
-	rank     evict.Rank
-	job      *Job
-	pod      *kube.Pod
-	deadline kube.Time
-}
-
-func (a *applicant) endsBefore(t time.Time) bool {
-	return !a.deadline.IsZero() && a.deadline.Time().Before(t)
+	rank evict.Rank
+	job  *Job
+	pod  *kube.Pod
 }
 
 // enqueue lists the jobs that get an answer, in the order in which their pods are to go.
@@ -88,8 +83,7 @@ func enqueue(state *cluster.State, jobs []*Job, now time.Time) []*applicant {
 		for i := range batch {
 			a := &batch[i]
 			job, pod := a.job, a.pod
-			a.deadline = kube.At(job.Deadline())
-			if !a.endsBefore(soon) && job.Validate() == nil && job.unrecordedPod().is(pod) && !job.served(pod) {
+			if !job.endsBefore(soon) && job.Validate() == nil && job.unrecordedPod().is(pod) && !job.served(pod) {
 				a.rank = evict.RankOf(pod)
 				queue = append(queue, a)
 			}

@@ -40,7 +40,7 @@ func (r *Round) modeObstacles(pod *kube.Pod, c *candidate) []evict.Reason {
 			w.Kind, w.Name, w.Spec.Template.Spec.NodeName)
 	}
 	if mode == SurgeFirst {
-		return surgeObstaclesAmong(r.state, pod, r.servicesByHash(pod.Namespace))
+		return surgeObstacles(r.state, pod, r.servicesByHash(pod.Namespace))
 	}
 	return nil
 }

@@ -46,14 +46,9 @@ func minds(pod *kube.Pod) bool {
 	})
 }
 
-// placementObstacles refuses a move that waiting would not help. A mere lack of
-// room is not that: the Reservation waits for it, and the scheduler has the last word.
-func placementObstacles(cfg *Config, state *cluster.State, pod *kube.Pod, mode Mode) []evict.Reason {
-	_, reasons := place(cfg, state, pod, mode)
-	return reasons
-}
-
-// place is [placementObstacles], and also gives the first node that fits if it looked for one.
+// place refuses a move that waiting would not help, or gives the first node that fits
+// if it looked for one. A mere lack of room is no ground: the Reservation waits for
+// it, and the scheduler has the last word.
 func place(cfg *Config, state *cluster.State, pod *kube.Pod, mode Mode) (*kube.Node, []evict.Reason) {
 	if mode == EvictDirectly || pod.Spec.NodeName == "" || mode == ReservationFirst && plain(pod) {
 		return nil, nil

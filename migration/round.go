@@ -84,44 +84,43 @@ func NewRound(cfg *Config, state *cluster.State, jobs []*Job, now time.Time) *Ro
 
 // Check says whether job could be admitted now. The job need not exist: see [NewJob].
 func (r *Round) Check(job *Job) evict.Decision {
-	a, d := r.subject(job)
-	if a.pod == nil {
+	pod, d := r.subject(job)
+	if pod == nil {
 		return d
 	}
 	var c candidate
-	r.judge(&a, &c)
+	r.judge(job, pod, &c)
 	return decide(c.reasons)
 }
 
 // Admit is [Round.Check], and an allowed job counts against those that follow.
 func (r *Round) Admit(job *Job) Admission {
-	a, d := r.subject(job)
+	pod, d := r.subject(job)
 	answer := Admission{Job: job, Decision: d, now: r.now}
-	if a.pod != nil {
-		r.admit(&a, &answer)
+	if pod != nil {
+		r.admit(job, pod, &answer)
 	}
 	return answer
 }
 
-// subject returns an applicant that has a pod, or else why there is none.
-func (r *Round) subject(job *Job) (applicant, evict.Decision) {
+// subject returns the job's pod, or else why there is none.
+func (r *Round) subject(job *Job) (*kube.Pod, evict.Decision) {
 	if err := job.Validate(); err != nil {
-		return applicant{}, decide(deny(ReasonInvalidSpec, "%v", err))
+		return nil, decide(deny(ReasonInvalidSpec, "%v", err))
 	}
-	a := applicant{job: job, pod: job.findPod(r.state), deadline: kube.At(job.Deadline())}
-	if a.pod == nil {
-		return applicant{}, decide(hold(ReasonMissingPod, "pod %v is not known", job.unrecordedPod()))
+	pod := job.findPod(r.state)
+	if pod == nil {
+		return nil, decide(hold(ReasonMissingPod, "pod %v is not known", job.unrecordedPod()))
 	}
-	if job.served(a.pod) {
-		return applicant{}, decide(hold(ConditionPodScheduled, "pod %v has got a node while the job waited", job.unrecordedPod()))
+	if job.served(pod) {
+		return nil, decide(hold(ConditionPodScheduled, "pod %v has got a node while the job waited", job.unrecordedPod()))
 	}
-	return a, evict.Decision{}
+	return pod, evict.Decision{}
 }
 
-func (r *Round) admit(a *applicant, answer *Admission) {
+func (r *Round) admit(job *Job, pod *kube.Pod, answer *Admission) {
 	var c candidate
-	r.judge(a, &c)
-	job, pod := a.job, a.pod
+	r.judge(job, pod, &c)
 	answer.Job, answer.Decision, answer.now, answer.pod = job, decide(c.reasons), r.now, pod
 	if c.reasons != nil {
 		if answer.Decision.Verdict() == evict.Wait {
@@ -189,8 +188,8 @@ func (c *candidate) add(reasons []evict.Reason) {
 
 // judge applies every rule, and fills in c. The costly rules, which place the pod,
 // come only when all others pass.
-func (r *Round) judge(a *applicant, c *candidate) {
-	job, pod, now, policy := a.job, a.pod, r.now.Time(), &r.cfg.Policy
+func (r *Round) judge(job *Job, pod *kube.Pod, c *candidate) {
+	now, policy := r.now.Time(), &r.cfg.Policy
 	c.claim, c.scale = newClaim(r.cfg, job, pod), r.state.Scale(pod)
 	c.seats, c.owner = r.seatsOf(&c.claim, c.scale.UID), r.state.Workload(c.controller.uid)
 	workload := r.workloads.get(c.seats.workload)
@@ -228,7 +227,7 @@ func (r *Round) judge(a *applicant, c *candidate) {
 		c.add(r.siblingObstacles(pod, c))
 	}
 	if c.reasons == nil {
-		c.add(r.timeObstacles(a, &c.claim))
+		c.add(r.timeObstacles(job, pod, &c.claim))
 	}
 }
 
@@ -272,13 +271,12 @@ func (r *Round) stillLeaving(job *Job) bool {
 	return pod != nil && pod.Terminating() && !r.state.Node(pod.Spec.NodeName).Unreachable()
 }
 
-func (r *Round) timeObstacles(a *applicant, c *claim) []evict.Reason {
-	job, pod := a.job, a.pod
+func (r *Round) timeObstacles(job *Job, pod *kube.Pod, c *claim) []evict.Reason {
 	need := lead(r.cfg, job, pod, c.mode) + 2*margin // one to reserve, one to replace
 	if c.surges() {
 		need += minReady(r.state, pod)
 	}
-	if a.endsBefore(r.now.Time().Add(need)) {
+	if job.endsBefore(r.now.Time().Add(need)) {
 		return hold(CodeTooLittleTime, "%s", tooLittleTime(job, need))
 	}
 	return nil

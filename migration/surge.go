@@ -28,11 +28,13 @@ type releaseRecord struct {
 // release takes the pod out of its ReplicaSet, which answers by starting another.
 func (s *step) release() {
 	state, pod := s.obs.state, s.obs.pod
-	if !s.obey(decide(surgeObstacles(state, pod))) {
+	if !s.obey(decide(surgeObstacles(state, pod, servicesByHash(state, pod.Namespace)))) {
 		return
 	}
-	if s.obs.claim.reservation == "" && !s.obey(decide(placementObstacles(s.cfg, state, pod, SurgeFirst))) {
-		return
+	if s.obs.claim.reservation == "" {
+		if _, reasons := place(s.cfg, state, pod, SurgeFirst); !s.obey(decide(reasons)) {
+			return
+		}
 	}
 	if !s.cleared(pod) {
 		return

@@ -10,12 +10,8 @@ import (
 )
 
 // surgeObstacles says why a second copy of the pod is not allowed or would do harm.
-func surgeObstacles(state *cluster.State, pod *kube.Pod) []evict.Reason {
-	return surgeObstaclesAmong(state, pod, servicesByHash(state, pod.Namespace))
-}
-
-// surgeObstaclesAmong is given the [servicesByHash] of the pod's namespace.
-func surgeObstaclesAmong(state *cluster.State, pod *kube.Pod, services []*kube.Service) (reasons []evict.Reason) {
+// It is given the [servicesByHash] of the pod's namespace.
+func surgeObstacles(state *cluster.State, pod *kube.Pod, services []*kube.Service) (reasons []evict.Reason) {
 	const instead = "use mode ReservationFirst or EvictDirectly"
 	d, owner := deploymentOf(state, pod), controllerOf(pod)
 	set := state.Workload(owner.uid)
